@@ -1,0 +1,31 @@
+"""Find materials and objects in hyperspectral images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `cubespot --help` and the classical detectors start quickly.
+_HOMES = {
+    "Cube": "core.cube",
+    "CubespotError": "core.errors",
+    "Result": "workflows.result",
+    "Spectrum": "core.spectrum",
+    "detect": "workflows.detect",
+    "load_model": "workflows.models",
+    "open_cube": "io.cubes",
+    "read_library": "io.spectra",
+    "read_spectrum": "io.spectra",
+    "train": "workflows.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cubespot' has no attribute {name!r}")
+    return getattr(import_module(f"cubespot.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+import sys
+
+from cubespot.cli import main
+
+sys.exit(main())

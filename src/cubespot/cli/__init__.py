@@ -1,0 +1,64 @@
+"""The `cubespot` command. Each subcommand is a module here, imported only when it runs."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from cubespot import __version__
+from cubespot.core.errors import CubespotError
+
+_COMMANDS = {
+    "Start here": {
+        "demo": "Simulate a scene, search it and show the result.",
+        "info": "Say what a cube, library, dataset or model is.",
+    },
+    "Find a material": {
+        "detect": "Score a cube against a spectrum and list the detections.",
+        "sensitivity": "Measure the smallest share of a pixel that can be found.",
+        "evaluate": "Score a score map against a truth mask.",
+        "benchmark": "Run the accuracy protocols on the public scenes.",
+    },
+    "Find objects": {
+        "train": "Train a box detector on labelled cubes.",
+        "validate": "Measure a model on a labelled dataset.",
+        "predict": "Find boxes in new cubes.",
+        "export": "Convert a model to ONNX.",
+        "simulate": "Make a labelled dataset from spectra.",
+    },
+}
+
+
+def _app() -> App:
+    app = App(
+        name="cubespot",
+        help="Find materials and objects in hyperspectral images.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    )
+    for group, commands in _COMMANDS.items():
+        for name, summary in commands.items():
+            app.command(f"cubespot.cli.{name}:command", name=name, help=summary, group=group)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit code. Our own errors print without a traceback."""
+    log, handler = logging.getLogger("cubespot"), logging.StreamHandler(sys.stderr)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        code = _app()(arguments, exit_on_error=False, result_action="return_value")
+    except CycloptsError:  # already printed
+        return 2
+    except (CubespotError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+    return code or 0

@@ -1,0 +1,28 @@
+"""One named spectrum."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+Quantity = Literal["reflectance", "radiance"]
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A material's spectrum."""
+
+    values: np.ndarray
+    """(samples,) float64, NaN where missing. Reflectance declared as percent is a fraction here."""
+    wavelengths: np.ndarray | None = None
+    """(samples,) in nm, or None if the values follow the cube's own bands."""
+    name: str = "target"
+    quantity: Quantity | None = None
+    """What the values measure, if the file says."""
+    path: Path | None = None
+    notes: tuple[str, ...] = ()
+    """One line for each decision made while reading it."""
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype=dtype, copy=copy)

@@ -1,0 +1,1 @@
+"""Reduce and map over the blocks of a cube."""

@@ -1,0 +1,1 @@
+"""Find a material: detectors, thresholds and metrics."""
