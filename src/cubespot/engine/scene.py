@@ -1,0 +1,180 @@
+"""A cube made ready for detectors, and the two operations on it: reduce and map."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cubespot.core.bands import describe_bands
+from cubespot.core.cube import Cube
+from cubespot.core.errors import MismatchError
+from cubespot.core.progress import progress
+from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader, Window
+from cubespot.engine.executors import Executor, Threads
+from cubespot.engine.moments import Moments
+from cubespot.engine.screening import Screening, screen
+
+T = TypeVar("T")
+PixelFunction = Callable[[np.ndarray], np.ndarray]
+"""From (n, bands) centred float32 pixels to (k, n) results."""
+
+# Rounding of float32 products averages out only over many blocks; on fewer, float64 is cheap.
+_FLOAT64_UP_TO_PIXELS = 2**18
+_CONSTANT = 2e-7
+_IMAGE_BYTES_IN_MEMORY = 512 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The usable bands and valid pixels of a cube, with their moments."""
+
+    cube: Cube
+    reader: BlockReader
+    moments: Moments
+    executor: Executor = field(default_factory=Threads)
+    dropped: dict[str, np.ndarray] = field(default_factory=dict)
+    """Band indices, by the reason for dropping them."""
+    undeclared: tuple[float, ...] = ()
+
+    @property
+    def bands(self) -> np.ndarray:
+        """Indices of the bands in use."""
+        return self.reader.bands
+
+    @property
+    def centre(self) -> np.ndarray:
+        """What has been subtracted from every block: the mean, rounded to float32."""
+        return self.reader.centre
+
+    @property
+    def masked_pixels(self) -> int:
+        return self.cube.shape[0] * self.cube.shape[1] - self.moments.count
+
+    @property
+    def notes(self) -> list[str]:
+        """One line for each kind of band or pixel that was dropped."""
+        lines = [
+            f"Dropped band{'s' * (len(bands) > 1)} {describe_bands(bands)}: {reason}."
+            for reason, bands in self.dropped.items()
+        ]
+        if self.masked_pixels:
+            fills = ", ".join(f"{value:g}" for value in self.undeclared)
+            why = f", counting undeclared fill ({fills})" if fills else ""
+            total = self.masked_pixels + self.moments.count
+            lines.append(f"Masked {self.masked_pixels:,} of {total:,} pixels as no-data{why}.")
+        return lines
+
+    def each(self, work: Callable[[Cube], T], description: str) -> Iterator[tuple[Window, T]]:
+        """Run `work` on every window, as a cube of its own, and yield the outcomes in order."""
+        windows = self.reader.windows(self.cube)
+        outcomes = self.executor.run(work, (self.cube.window(*window) for window in windows))
+        with progress(description, len(windows)) as advance:
+            for outcome, window in zip(outcomes, windows, strict=True):
+                yield window, outcome
+                advance(1)
+
+    def reduce(
+        self,
+        summarise: Callable[[Iterator[Block]], T],
+        description: str,
+        merge: Callable[[Any, Any], T] = add,
+    ) -> T:
+        """Summarise the blocks of each window, and merge the summaries in raster order."""
+        work = partial(_summarise, self.reader, summarise)
+        return reduce(merge, (summary for _, summary in self.each(work, description)))
+
+    def map(self, function: PixelFunction, layers: int, description: str) -> np.ndarray:
+        """Apply a function to every valid pixel: (layers, rows, cols) float32, NaN elsewhere."""
+        image = blank_image((layers, *self.cube.shape[:2]))
+        for window, part in self.each(partial(_apply, self.reader, function, layers), description):
+            image[:, *window] = part
+        return image
+
+    def pixels(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The (n, bands) float32 spectra at some positions, not centred. Reads only their rows."""
+        spectra = np.empty((len(rows), len(self.bands)), np.float32)
+        height = max(self.cube.source.chunk[0], BLOCK_PIXELS // self.cube.shape[1], 1)
+        order = np.argsort(rows, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(rows[order] // height)) + 1):
+            if len(group):
+                r, c = rows[group], cols[group]
+                stored = self.cube.stored(slice(r[0], r[-1] + 1), slice(c.min(), c.max() + 1))
+                spectra[group] = self.cube.scale(stored[r - r[0], c - c.min()])[:, self.bands]
+        return spectra
+
+
+def survey(
+    cube: Cube,
+    screening: Screening | None = None,
+    *,
+    uncovered: np.ndarray | None = None,
+    executor: Executor | None = None,
+    block_pixels: int = BLOCK_PIXELS,
+) -> Scene:
+    """Make the one pass over a cube that all detectors and all targets share.
+
+    Bands are dropped first and pixels masked second, so a dead band costs no pixel. `uncovered`
+    is (bands,), True for the bands that the targets have no value in.
+    """
+    screening = screening or screen(cube)
+    usable, dropped = screening.usable, dict(screening.dropped)
+    if uncovered is not None and (usable & uncovered).any():
+        dropped["not covered by the target"] = np.flatnonzero(usable & uncovered)
+        usable = usable & ~uncovered
+    bands = np.flatnonzero(usable)
+    if not bands.size:
+        raise MismatchError(f"The target covers none of the usable bands of {cube.name}.")
+    centre = _rounded(screening.pixels[:, bands].mean(axis=0, dtype=np.float64))
+    pixels = cube.shape[0] * cube.shape[1]
+    precise = pixels <= _FLOAT64_UP_TO_PIXELS or cube.source.dtype == np.float64
+    reader = BlockReader(bands, centre, block_pixels)
+    scene = Scene(cube, reader, Moments.of(centre[None]), executor or Threads())
+    moments = scene.reduce(partial(_moments, centre, precise), "Measuring the background")
+
+    varying = np.diag(moments.covariance) > (_CONSTANT * moments.mean) ** 2
+    if not varying.any():
+        raise MismatchError(
+            f"All {moments.count} valid pixels of {cube.name} are the same, so nothing can stand "
+            "out. Check the file, and any --mask or --window."
+        )
+    if not varying.all():
+        dropped["constant"] = bands[~varying]
+        moments = moments.select(varying)
+    reader = BlockReader(
+        bands[varying], _rounded(moments.mean), block_pixels, complete=moments.count == pixels
+    )
+    return replace(
+        scene, reader=reader, moments=moments, dropped=dropped, undeclared=screening.undeclared
+    )
+
+
+def blank_image(shape: tuple[int, ...]) -> np.ndarray:
+    """An uninitialised float32 array, backed by a temporary file when it is large."""
+    if 4 * np.prod(shape, dtype=np.int64) <= _IMAGE_BYTES_IN_MEMORY:
+        return np.empty(shape, np.float32)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.float32, "w+", shape=shape)
+
+
+def _rounded(centre: np.ndarray) -> np.ndarray:
+    return centre.astype(np.float32).astype(np.float64)
+
+
+def _moments(centre: np.ndarray, precise: bool, blocks: Iterator[Block]) -> Moments:
+    precision = np.float64 if precise else np.float32
+    return Moments.of_centred((b.values.astype(precision, copy=False) for b in blocks), centre)
+
+
+def _summarise(reader: BlockReader, summarise: Callable[[Iterator[Block]], T], window: Cube) -> T:
+    return summarise(reader.blocks(window))
+
+
+def _apply(reader: BlockReader, function: PixelFunction, layers: int, window: Cube) -> np.ndarray:
+    image = np.full((layers, *window.shape[:2]), np.nan, np.float32)
+    for block in reader.blocks(window):
+        block.put(image, function(block.values))
+    return image

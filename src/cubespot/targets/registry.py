@@ -1,0 +1,27 @@
+"""Every detector, by the name that users give."""
+
+from typing import Any
+
+from cubespot.core.errors import OptionError
+from cubespot.targets import classical
+from cubespot.targets.detector import Detector
+from cubespot.targets.hcem import HierarchicalEnergy
+
+DEFAULT_METHOD = "ace"
+
+DETECTORS: dict[str, type[Detector]] = {
+    "ace": classical.AdaptiveCoherence,
+    "mf": classical.MatchedFilter,
+    "cem": classical.ConstrainedEnergy,
+    "hcem": HierarchicalEnergy,
+    "tcimf": classical.InterferenceMinimised,
+    "sam": classical.SpectralAngle,
+    "rx": classical.ReedXiaoli,
+}
+
+
+def make_detector(method: str, **options: Any) -> Detector:
+    """The named detector with its options checked."""
+    if method.lower() not in DETECTORS:
+        raise OptionError(f"There is no method '{method}'. Choose from: {', '.join(DETECTORS)}.")
+    return DETECTORS[method.lower()](**options)

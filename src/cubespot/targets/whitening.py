@@ -1,0 +1,62 @@
+"""Inverse covariances that survive real data, and the fast quadratic form built on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubespot.engine.moments import Moments
+
+# Real scenes reach 1e-9 of the largest eigenvalue; duplicated or interpolated bands give less.
+_NULL = 1e-12
+_PANEL = 64
+
+
+def whitener(matrix: np.ndarray, count: int) -> np.ndarray:
+    """W, of shape (bands, rank), with W W' the inverse of a covariance or correlation matrix.
+
+    Directions in which no pixel varies (duplicate bands) are left out: they would turn the
+    slightest error in the target into the whole score. A matrix from no more pixels (`count`) than
+    bands is first shrunk towards its diagonal. Neither step depends on the bands' units.
+    """
+    spread = np.sqrt(np.maximum(np.diag(matrix), 0))
+    spread[spread == 0] = np.inf
+    variances, axes = np.linalg.eigh(matrix / np.outer(spread, spread))
+    if count <= len(matrix) + 1:
+        # Unseen directions get as much variance as the weaker of the seen ones.
+        variances = np.maximum(variances, 0) + np.median(variances[-max(count - 1, 1) :])
+    # A negative eigenvalue is rounding, and shows how large rounding is.
+    kept = variances > max(_NULL * variances[-1], -2 * variances[0])
+    return axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
+
+
+def background_whitener(moments: Moments) -> np.ndarray:
+    """The whitener of the covariance."""
+    return whitener(moments.covariance, moments.count)
+
+
+def unit_gain_filters(whiten: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(k, bands) filters of least output variance that answer 1 to each of (k, bands) targets."""
+    white = targets @ whiten
+    energy = np.sum(white**2, axis=1, keepdims=True)
+    return white @ whiten.T / np.where(energy > 0, energy, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredDistance:
+    """|x W|^2 for blocks of pixels. W is rotated to a triangle, whose zeros are skipped."""
+
+    panels: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, whiten: np.ndarray) -> "SquaredDistance":
+        lower = np.linalg.qr(whiten.T, mode="r").T.astype(np.float32)
+        starts = range(0, lower.shape[1], _PANEL)
+        return cls(tuple(np.ascontiguousarray(lower[at:, at : at + _PANEL]) for at in starts))
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """(n, bands) float32 to (n,)."""
+        total = np.zeros(len(pixels), np.float32)
+        for panel in self.panels:
+            white = pixels[:, -len(panel) :] @ panel
+            total += np.einsum("ij,ij->i", white, white)
+        return total

@@ -1,0 +1,83 @@
+"""What `detect` returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cubespot.engine.scene import Scene
+from cubespot.targets.detections import Detection, Objects, find_objects
+from cubespot.targets.detector import Detector, Query, Scorer
+from cubespot.targets.thresholds import fit_threshold
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Score maps, with all that is needed to threshold, explain and save them."""
+
+    layers: np.ndarray
+    """(materials, rows, cols) float32; higher is more target-like; NaN where there is no data."""
+    names: tuple[str, ...]
+    """One for each layer."""
+    method: str
+    detector: Detector
+    scorer: Scorer
+    scene: Scene
+    query: Query
+    false_alarm_rate: float
+    notes: tuple[str, ...]
+    """One line for each decision made on the input."""
+    inputs: tuple[Path, ...] = ()
+    """Every file that was read."""
+    request: dict[str, Any] = field(default_factory=dict)
+    """How the cube and the target were asked for, as JSON."""
+    seconds: float = 0.0
+    template: Any = None
+    """The xarray.DataArray that was searched, if it was one."""
+
+    @property
+    def scores(self) -> np.ndarray:
+        """(rows, cols) for one material, (rows, cols, materials) for several."""
+        return self.layers[0] if len(self.layers) == 1 else np.moveaxis(self.layers, 0, -1)
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.scores, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        _, rows, cols = self.layers.shape
+        what = self.names[0] if len(self.names) == 1 else f"{len(self.names)} materials"
+        return f"<Result: {self.method} for {what} on {rows} x {cols} pixels>"
+
+    @cached_property
+    def thresholds(self) -> tuple[float, ...]:
+        """For each layer, the score that background exceeds at `false_alarm_rate`."""
+        return tuple(fit_threshold(layer, self.false_alarm_rate) for layer in self.layers)
+
+    @cached_property
+    def objects(self) -> Objects:
+        """The detections at the fitted thresholds, with their pixels."""
+        return self.objects_above(self.thresholds)
+
+    def objects_above(self, thresholds: tuple[float, ...]) -> Objects:
+        """The detections at other thresholds, one for each layer."""
+        return find_objects(self.layers, thresholds, self.names, self.scene, self.query.targets)
+
+    def detections(self, *, threshold: float | None = None) -> list[Detection]:
+        """The objects above the fitted threshold, or above a given score, best first."""
+        if threshold is None:
+            return list(self.objects.detections)
+        return self.objects_above((threshold,) * len(self.layers)).detections
+
+    def save(self, out: str | PathLike[str], **options: Any) -> Path:
+        """Write the result into a folder. `options` are those of `SaveOptions`."""
+        from cubespot.workflows.save import SaveOptions, save_result
+
+        return save_result(self, Path(out), SaveOptions(**options))
+
+    def _repr_html_(self) -> str:
+        from cubespot.workflows.save import notebook_html
+
+        return notebook_html(self)
