@@ -10,6 +10,12 @@ from cubespot.io.labels.images import ImageFinder, child
 from cubespot.io.labels.text import MAX_COCO_BYTES, number, read_bytes
 
 
+def is_coco(path: Path) -> bool:
+    """Whether a JSON file among others is meant as a dataset."""
+    contents = read_bytes(path, MAX_COCO_BYTES)
+    return b'"images"' in contents and b'"annotations"' in contents
+
+
 def read_coco(path: Path) -> Labels:
     """Read the file. Images lie beside it, or in the folders that labelling tools export."""
     document = _load(path)

@@ -42,6 +42,8 @@ class Dataset:
     format: str = "COCO"
     named: bool = True
     """False where the files give class numbers only."""
+    split: str | None = None
+    """Which split of `path` this is; None if `path` is one whole."""
 
     def counts(self) -> dict[str, int]:
         """The number of boxes in each class."""

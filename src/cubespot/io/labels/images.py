@@ -37,6 +37,15 @@ def listing(folder: Path) -> list[Path]:
     return [path for path in found if not path.name.startswith((".", "__MACOSX"))]
 
 
+def folders_under(folder: Path, *, depth: int) -> list[Path]:
+    """A folder and those within it, down to `depth` levels, shallowest first."""
+    level, found = [folder], [folder]
+    for _ in range(depth):
+        level = [path for parent in level for path in listing(parent) if path.is_dir()]
+        found += level
+    return found
+
+
 def child(folder: Path, *names: str) -> Path | None:
     """The first of `names` that the folder holds, in any letter case."""
     held = {fold(path.name): path for path in listing(folder)}

@@ -16,16 +16,16 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
         raise ReadError(f"There is no file {path}. Check the path.")
     if path.stat().st_size > limit:
         raise ReadError(
-            f"{path} is larger than {limit >> 20} MB, the limit for such a label file. "
+            f"{path} is larger than {limit / 2**20:g} MB, the limit for such a label file. "
             "Split the dataset."
         )
     return path.read_bytes()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """The contents of a UTF-8 label file."""
     try:
-        text = read_bytes(path).decode("utf-8-sig")
+        text = read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
