@@ -32,12 +32,7 @@ def _is_detection(folder: Path) -> bool:
 
 
 def _read_split(labels: Path, detection: Path) -> Labels:
-    names = [
-        "people",
-        "bike",
-        "people",
-        "car",
-    ]  # id 2 is "worker", which the paper counts as people
+    names = ["people", "bike", "people", "car"]  # The paper counts id 2, "worker", as people.
     # Public readers disagree on which of ids 1 and 3 is which; the paper's counts settle it.
     files = labels.parent.glob("*/*.txt")
     ids = Counter(
@@ -54,7 +49,7 @@ def _read_split(labels: Path, detection: Path) -> Labels:
 
 
 def _mosaics(split: str, detection: Path) -> list[Path]:
-    """HSI/val and HSI/test come with the labels; the training frames are a download of their own."""
+    """HSI/val and HSI/test come with the labels; the training frames are another download."""
     hsi = child(detection.parent, "HSI") or detection.parent / "HSI"
     places = [hsi / split]
     if split == "train":

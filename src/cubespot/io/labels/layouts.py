@@ -106,7 +106,7 @@ def _coco(folder: Path) -> Readers:
         return {split: partial(read_coco, path) for split, path in splits.items()}
     if len(files) > 1:
         raise _several(folder, files)
-    return {WHOLE: partial(read_coco, path) for path in files}
+    return {WHOLE: partial(read_coco, files[0])} if files else {}
 
 
 def _voc(folder: Path) -> Readers:

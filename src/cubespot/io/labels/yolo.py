@@ -207,7 +207,7 @@ def _names(config: dict[str, Any], path: Path) -> list[str] | None:
         names = [names.get(str(label)) for label in range(len(names))]
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ReadError(
-            f"'names' in {path} must be a list of class names, or names numbered from 0 with no gap."
+            f"'names' in {path} must be a list of class names, or number them from 0 with no gap."
         )
     return [name.strip() for name in names]
 
