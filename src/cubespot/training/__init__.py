@@ -1,0 +1,1 @@
+"""Training the box detector: data, augmentation, assignment, loss, the loop and export."""
