@@ -12,16 +12,16 @@ from cubespot.core.simulation import materials
 from cubespot.core.simulation.backgrounds import ground
 from cubespot.core.simulation.objects import Item, ObjectScene, place
 from cubespot.core.simulation.sensor import add_noise, light, same_colour
-from cubespot.core.simulation.textures import Shape
+from cubespot.core.simulation.textures import WIDTHS, Shape
 
 CLASSES = ("leaf_real", "leaf_fake", "block_real", "block_fake", "pen_real", "pen_fake")
 WAVELENGTHS = np.linspace(400, 1000, 31)
 
-# The shape, the range of lengths in pixels, and the range of width / length.
-_FORMS: tuple[tuple[Shape, tuple[float, float], tuple[float, float]], ...] = (
-    ("leaf", (18, 32), (0.45, 0.65)),
-    ("rectangle", (11, 20), (0.7, 1.0)),
-    ("pen", (22, 36), (0.16, 0.22)),
+# Each pair's shape, and the range of its lengths in pixels.
+_FORMS: tuple[tuple[Shape, tuple[float, float]], ...] = (
+    ("leaf", (18, 32)),
+    ("rectangle", (12, 22)),
+    ("pen", (22, 36)),
 )
 
 
@@ -29,10 +29,10 @@ def camouflage_scene(size: int, count: int, rng: np.random.Generator) -> ObjectS
     """Up to `count` objects on bare ground, in random light and noise: (size, size, 31)."""
     items = []
     for label in rng.integers(len(CLASSES), size=count).tolist():
-        shape, lengths, widths = _FORMS[label // 2]
+        shape, lengths = _FORMS[label // 2]
         length = rng.uniform(*lengths)
         spectrum = pair_spectra(label // 2, rng)[label % 2]
-        items.append(Item(label, spectrum, shape, length, length * rng.uniform(*widths)))
+        items.append(Item(label, spectrum, shape, length, length * rng.uniform(*WIDTHS[shape])))
     scene = place(ground((size, size), WAVELENGTHS, rng), items, rng)
     lit = scene.values * light((size, size), WAVELENGTHS, rng, variation=0.3)
     return replace(scene, values=add_noise(lit, WAVELENGTHS, rng, snr=rng.uniform(25, 100)))

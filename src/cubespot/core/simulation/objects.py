@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubespot.core.simulation.textures import Shape, fractal, stamp
+from cubespot.core.simulation.textures import WIDTHS, Shape, fractal, stamp
 
 _TRIES = 40
 _TEXTURE = 0.06
@@ -34,10 +34,49 @@ class ObjectScene:
     labels: np.ndarray
 
 
-def place(background: np.ndarray, items: Sequence[Item], rng: np.random.Generator) -> ObjectScene:
+def library_items(
+    spectra: np.ndarray,
+    others: np.ndarray,
+    *,
+    count: int,
+    shapes: Sequence[Shape],
+    lengths: tuple[float, float],
+    rng: np.random.Generator,
+) -> list[Item]:
+    """`count` objects of the (classes, bands) spectra, and half as many decoys.
+
+    A decoy is one of the (n, bands) `others`, recoloured. It teaches a detector that a pasted
+    shape alone is not an object.
+    """
+    items = []
+    for label in [*rng.integers(len(spectra), size=count).tolist(), *[None] * (count // 2)]:
+        base = others[rng.integers(len(others))] if label is None else spectra[label]
+        # Real objects differ from a library's sample in brightness, and a little in colour.
+        drift = _smooth_curve(len(base), rng) * (0.5 if label is None else 0.04)
+        spectrum = base * np.exp(rng.uniform(-0.3, 0.2) + drift)
+        length = float(np.exp(rng.uniform(*np.log(lengths))))
+        shape = shapes[rng.integers(len(shapes))]
+        items.append(Item(label, spectrum, shape, length, length * rng.uniform(*WIDTHS[shape])))
+    return items
+
+
+def _smooth_curve(bands: int, rng: np.random.Generator) -> np.ndarray:
+    waves = np.arange(1, 7)[:, None]
+    phase = np.linspace(0, np.pi, bands) * waves + rng.uniform(0, 2 * np.pi, waves.shape)
+    return (rng.standard_normal(waves.shape) / np.sqrt(waves) * np.cos(phase)).sum(axis=0)
+
+
+def place(
+    background: np.ndarray,
+    items: Sequence[Item],
+    rng: np.random.Generator,
+    *,
+    noise: np.ndarray | float = 0.0,
+) -> ObjectScene:
     """Mix each item into a copy of the background, at a random angle and a free place.
 
     Items stay whole, apart and off pixels with no data. One that finds no room is left out.
+    `noise` is the (bands,) standard deviation that a real background already has.
     """
     values = background.astype(np.float32)
     taken = np.isnan(values).all(axis=-1)
@@ -51,8 +90,8 @@ def place(background: np.ndarray, items: Sequence[Item], rng: np.random.Generato
         taken[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1] = True
         under = values[top : top + height, left : left + width]
         texture = 1 + _TEXTURE * fractal((height, width), rng, size=item.length / 2)
-        change = texture[..., None] * item.spectrum - under
-        under += cover[..., None] * np.nan_to_num(change)
+        surface = texture[..., None] * item.spectrum + noise * rng.standard_normal(under.shape)
+        under += cover[..., None] * np.nan_to_num(surface - under)
         if item.label is not None:
             boxes.append(bounds + np.array([left, top, left, top]))
             labels.append(item.label)

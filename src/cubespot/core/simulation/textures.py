@@ -7,6 +7,16 @@ import numpy as np
 
 Shape = Literal["rectangle", "ellipse", "triangle", "cross", "leaf", "pen"]
 
+WIDTHS: dict[Shape, tuple[float, float]] = {
+    "rectangle": (0.55, 1.0),
+    "ellipse": (0.55, 1.0),
+    "triangle": (0.7, 1.0),
+    "cross": (0.85, 1.0),
+    "leaf": (0.45, 0.65),
+    "pen": (0.16, 0.22),
+}
+"""The range of each shape's width, as a share of its length."""
+
 _SUBPIXELS = 4
 # Whether (u, v), each from -1 to 1 along the shape's length and width, lies inside it.
 _INSIDE: dict[Shape, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
