@@ -91,8 +91,7 @@ def _fit(
     boxes: list[tuple[str, Box]], scale: tuple[float, float], cube: Cube, places: dict[str, int]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
     """Boxes in pixels and inside the image, their class numbers, and what had to change."""
-    distinct = list(dict.fromkeys(boxes))
-    corners = np.array([box for _, box in distinct], dtype=float).reshape(-1, 2, 2) * scale
+    corners = np.array([box for _, box in boxes], dtype=float).reshape(-1, 2, 2) * scale
     corners = np.sort(corners, axis=1)  # A box may be dragged from any corner.
     clipped = np.clip(corners, 0, cube.shape[1::-1]).astype(np.float32)
     has_area = (corners[:, 1] > corners[:, 0]).all(axis=1)
@@ -102,9 +101,9 @@ def _fit(
         _OUTSIDE: int((has_area & ~kept).sum()),
         "Boxes cut at the edge of their image": int((kept & cut).sum()),
         "Boxes with no area, left out": int((~has_area).sum()),
-        "Repeated boxes, left out": len(boxes) - len(distinct),
+        "Repeated boxes, kept as other COCO tools keep them": len(boxes) - len(set(boxes)),
     }
-    numbers = np.array([places[name] for name, _ in distinct], dtype=np.int64)
+    numbers = np.array([places[name] for name, _ in boxes], dtype=np.int64)
     return clipped[kept].reshape(-1, 4), numbers[kept], changed
 
 

@@ -78,8 +78,8 @@ def read_boxes(path: Path, names: list[str] | None) -> list[tuple[str, Box]]:
     boxes: list[tuple[str, Box]] = []
     for position, line in enumerate(read_text(path).splitlines(), start=1):
         fields = _fields(line.partition("#")[0])
-        numeric = [bool(re.match(r"[-+]?[.,]?\d", field)) for field in fields]
-        is_title = not boxes and not all(numeric[:1]) and sum(numeric) < 4
+        numeric = [bool(re.fullmatch(r"[-+.,\d]+(e[-+]?\d+)?", field, re.I)) for field in fields]
+        is_title = not boxes and not all(numeric) and sum(numeric) < 3
         if fields and not is_title:
             where = f"line {position} of {path}"
             boxes.append((_class(fields[0], names, where), _corners(fields[1:], where)))
