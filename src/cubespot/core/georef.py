@@ -1,6 +1,7 @@
 """Where a cube lies on the map."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Georef:
         return np.asarray(lon), np.asarray(lat)
 
     def place(self, image: np.ndarray) -> np.ndarray:
-        """A float (rows, cols) image of the cube, on the grid that `transform` describes."""
+        """A (rows, cols) image of the cube, on the grid that `transform` describes."""
         return image
 
     def window(self, rows: slice, cols: slice) -> "Georef":
@@ -35,3 +36,55 @@ class Georef:
         a, b, _, d, e, _ = self.transform
         x, y = self.to_map(rows.start, cols.start)
         return replace(self, transform=(a, b, float(x), d, e, float(y)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SwathGeoref(Georef):
+    """A sensor's swath, placed through a lookup table. `transform` describes the table's grid."""
+
+    lookup: np.ndarray
+    """For each map cell, row * swath width + column of the pixel that it shows; -1 for none."""
+    swath: tuple[int, int]
+    """Rows and columns of the whole swath."""
+    origin: tuple[int, int] = (0, 0)
+    """Where in the swath the cube starts."""
+
+    def to_map(self, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A pixel's centre falls in the middle of the cells that show it."""
+        rows, cols = np.broadcast_arrays(np.add(rows, self.origin[0]), np.add(cols, self.origin[1]))
+        plane, shift = self._inverse
+        row = np.clip(rows, 0, self.swath[0] - 1).astype(int)
+        col = np.clip(cols, 0, self.swath[1] - 1).astype(int)
+        cells = np.stack([rows, cols, np.ones_like(rows)], axis=-1) @ plane + shift[row, col]
+        return super().to_map(cells[..., 0], cells[..., 1])
+
+    def place(self, image: np.ndarray) -> np.ndarray:
+        """Cells that the cube does not cover are NaN, or 0 in an integer image."""
+        empty = np.nan if image.dtype.kind == "f" else 0
+        # The one value past the swath's end is what -1 picks.
+        flat = np.full(self.swath[0] * self.swath[1] + 1, empty, image.dtype)
+        (top, left), (height, width) = self.origin, image.shape
+        flat[:-1].reshape(self.swath)[top : top + height, left : left + width] = image
+        return flat[self.lookup]
+
+    def window(self, rows: slice, cols: slice) -> "SwathGeoref":
+        return replace(self, origin=(self.origin[0] + rows.start, self.origin[1] + cols.start))
+
+    @cached_property
+    def _inverse(self) -> tuple[np.ndarray, np.ndarray]:
+        """From swath to cells: a (3, 2) affine fit, and each pixel's (rows, cols, 2) remainder."""
+        from scipy.ndimage import distance_transform_edt
+
+        shown = self.lookup >= 0
+        pixels, cells = self.lookup[shown], np.argwhere(shown) + 0.5
+        centres = np.ones((pixels.size, 3))
+        centres[:, :2] = np.transpose(np.divmod(pixels, self.swath[1])) + 0.5
+        plane = np.linalg.lstsq(centres.T @ centres, centres.T @ cells, rcond=None)[0]
+        size = self.swath[0] * self.swath[1]
+        counts = np.bincount(pixels, minlength=size)
+        sums = [np.bincount(pixels, part, size) for part in (cells - centres @ plane).T]
+        shift = (np.array(sums) / np.maximum(counts, 1)).T.reshape(*self.swath, 2)
+        # A pixel that no cell shows moves with the nearest one that a cell does.
+        unseen = (counts == 0).reshape(self.swath)
+        nearest = distance_transform_edt(unseen, return_distances=False, return_indices=True)
+        return plane, shift[tuple(nearest)].astype(np.float32)

@@ -1,0 +1,167 @@
+"""ENVI images: raw values beside a text header."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cubespot.core.bands import Bands
+from cubespot.core.cube import Cube
+from cubespot.core.errors import ReadError
+from cubespot.core.georef import Georef
+from cubespot.io.envi_header import Header, find_data
+from cubespot.io.envi_map import parse_map_info
+from cubespot.io.raw import RawSource
+from cubespot.io.reading import check_shape, describe_shape
+
+DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_AXES = {"bsq": (1, 2, 0), "bil": (0, 2, 1), "bip": (0, 1, 2)}
+
+
+def describes_tiff(header: Header) -> bool:
+    """Whether the header only adds facts to a TIFF."""
+    return "tif" in header.text("file type", "interleave").lower()
+
+
+def is_library(header: Header) -> bool:
+    """Whether the file holds one spectrum a line."""
+    return "library" in header.text("file type").lower() or "spectra names" in header.fields
+
+
+def open_envi(header: Header, data: Path | None) -> Cube:
+    """The image that a header describes. `data` is its data file, if the user named that."""
+    if is_library(header) and header.count("bands") == 1:
+        raise ReadError(
+            f"{(data or header.path).name} is a spectral library, not a cube. Give it as --target."
+        )
+    source = envi_source(header, data)
+    files = (source.path, header.path) if data else (header.path, source.path)
+    return _described(Cube(source, format="ENVI", files=files), header)
+
+
+def envi_source(header: Header, data: Path | None) -> RawSource:
+    """The stored values, once the file's length is known to match the header."""
+    if not header.fields.keys() & {"lines", "samples", "bands"}:
+        raise ReadError(f"{header.path.name} is not an ENVI header: it gives no lines or samples.")
+    shape = (header.count("lines"), header.count("samples"), header.count("bands"))
+    check_shape(header.path.name, shape)
+    code, order = header.count("data type"), header.count("byte order", 0)
+    if code not in DATA_TYPES:
+        raise header.error(f"data type {code} is not one of the real types {[*DATA_TYPES]}")
+    if order > 1:
+        raise header.error(f"byte order must be 0 or 1, not {order}")
+    if header.count("file compression", 0):
+        raise ReadError(
+            f"The data of {header.path.name} is compressed. Unpack it with gunzip and remove "
+            "'file compression' from the header."
+        )
+    dtype = np.dtype("<>"[order] + DATA_TYPES[code])
+    interleave = header.text("interleave").lower().strip("\"'")[:3]
+    if not interleave:
+        interleave = "bsq" if shape[2] == 1 else (data or Path(header.path.stem)).suffix.lower()[1:]
+    if interleave not in _AXES:
+        raise header.error("'interleave' must be bsq, bil or bip")
+
+    offset = header.count("header offset", 0)
+    expected = offset + math.prod(shape) * dtype.itemsize
+    data = data or find_data(header, expected)
+    actual = data.stat().st_size
+    # A wrong count is out by at least one line, sample or band; less than that is padding.
+    if not 0 <= actual - expected < math.prod(shape) // max(shape) * dtype.itemsize:
+        raise ReadError(
+            f"{data.name} has {actual:,} bytes, but its header describes {expected:,} "
+            f"({describe_shape(shape)} {dtype.name}). "
+            + ("Copy it again if it was cut short, or check" if actual < expected else "Check")
+            + f" lines, samples, bands, data type and header offset in {header.path.name}."
+        )
+    axes = _AXES[interleave]
+    stored = tuple(shape[axes.index(axis)] for axis in range(3))
+    return RawSource.packed(data, offset, dtype, stored, axes)
+
+
+def with_header(cube: Cube, header: Header, named: Path) -> Cube:
+    """Add what a header says to the TIFF beside it, unless it is about another image."""
+    if (header.number("lines"), header.number("samples"), header.number("bands")) != cube.shape:
+        if describes_tiff(header):
+            raise header.error(f"the size is not that of the TIFF, {describe_shape(cube.shape)}")
+        return cube
+    if not describes_tiff(header) and header.number("data type") != _code(cube.source.dtype):
+        return cube
+    files = tuple(dict.fromkeys((named, *cube.files, header.path)))
+    return _described(replace(cube, files=files), header)
+
+
+def _code(dtype: np.dtype) -> int | None:
+    return next((code for code, name in DATA_TYPES.items() if np.dtype(name) == dtype), None)
+
+
+def _described(cube: Cube, header: Header) -> Cube:
+    """Fill in from the header whatever the cube does not yet know."""
+    bands, notes = header.bands(cube.shape[2])
+    if cube.wavelengths is not None:
+        same = bands.wavelengths is not None and np.allclose(bands.wavelengths, cube.wavelengths)
+        notes = []
+        fwhm = bands.fwhm if same and cube.bands.fwhm is None else cube.bands.fwhm
+        bands = Bands(cube.wavelengths, fwhm, bands.good)
+    if cube.bands.good is not None:
+        bands = replace(bands, good=cube.bands.good & (bands.good is None or bands.good))
+    gain, offset = cube.gain, cube.offset
+    if gain is None and offset is None:
+        gain, offset = scaling(header, cube.shape[2], cube.source.dtype)
+    return replace(
+        cube,
+        bands=bands,
+        gain=gain,
+        offset=offset,
+        nodata=header.number("data ignore value") if cube.nodata is None else cube.nodata,
+        georef=cube.georef or _georef(header, cube.files, notes),
+        quantity=header.quantity() or cube.quantity,
+        notes=(*cube.notes, *notes),
+    )
+
+
+def scaling(
+    header: Header, count: int, dtype: np.dtype
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Gain and offset for each band, with each declared scale applied once."""
+    gain, offset = (_factors(header, f"data {key} values", count) for key in ("gain", "offset"))
+    if gain is not None and not gain.all():
+        raise header.error("'data gain values' holds a zero")
+    gain = None if gain is None or (gain == 1).all() else gain
+    offset = offset if offset is not None and offset.any() else None
+    divisor = header.divisor()
+    # Titles outlive a conversion to fractions, so only whole numbers are trusted to follow them.
+    if divisor == 1 and gain is None and dtype.kind in "iu":
+        divisor = header.titled_divisor()
+    # Converters often state the one scale both as a gain and as a scale factor.
+    if divisor == 1 or (gain is not None and np.allclose(gain * divisor, 1, rtol=1e-3)):
+        return gain, offset
+    gain = np.ones(count) if gain is None else gain
+    return gain / divisor, None if offset is None else offset / divisor
+
+
+def _factors(header: Header, key: str, count: int) -> np.ndarray | None:
+    values = header.numbers(key)
+    if values is None:
+        return None
+    if values.size not in (1, count) or not (np.abs(values) < 1e30).all():
+        raise header.error(f"'{key}' must list one finite number for each of {count} bands")
+    return np.broadcast_to(values, count).copy()
+
+
+def _georef(header: Header, files: tuple[Path, ...], notes: list[str]) -> Georef | None:
+    if not header.text("map info"):
+        return None
+    try:
+        georef = parse_map_info(header.text("map info"), header.text("coordinate system string"))
+    except (ValueError, OverflowError):
+        notes.append("'map info' is incomplete, so results are not placed on the map.")
+        return None
+    if georef.crs is None and not header.text("map info").lower().startswith("arbitrary"):
+        # State planes, Albers and other datums need GDAL's tables.
+        from cubespot.io.cubes.gdal import crs_of
+
+        data = next(path for path in files if path != header.path)
+        georef = replace(georef, crs=crs_of(data, "ENVI"))
+    return georef

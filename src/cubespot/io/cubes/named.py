@@ -1,0 +1,83 @@
+"""Choose the cube among the variables of a MATLAB, HDF5, NetCDF or NumPy file."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cubespot.core.cube import Cube
+from cubespot.core.errors import ReadError
+from cubespot.io.cubes.emit import is_emit, with_emit_grid
+from cubespot.io.cubes.labelled import labelled_cube
+from cubespot.io.cubes.neon import is_neon, with_neon_grid
+from cubespot.io.reading import describe_shape
+from cubespot.io.variables import Container, Variable, describe_variables
+
+_MAIN_NAMES = ("reflectance", "radiance", "reflectance_data", "surface_reflectance", "mask")
+_SIZE_NAMES = (("lines", "cols"), ("nrow", "ncol"), ("h", "w"), ("rows", "cols"), ("nl", "nc"))
+# Abundance maps and class masks lie beside many scenes; they have far fewer layers.
+_DOMINANCE = 8
+
+
+def open_named(container: Container, name: str | None, band_axis: int | None) -> Cube:
+    """The named variable, or the one that is plainly the cube."""
+    every = list(container.variables.values())
+    data = container.named(name) if name else _main_variable(container)
+    notes = []
+    if not name and sum(variable.rank >= 3 for variable in every) > (data.rank >= 3):
+        notes.append(f"The cube is the variable '{data.name}'; --variable picks another.")
+    if size := _image_size(container, data):
+        notes.append(f"'{data.name}' lists the pixels of a {size[0]} x {size[1]} image by column.")
+        data, band_axis = _folded(data, *size), None
+    elif len(data.shape) > 3 and data.rank <= 3:
+        kept = [axis for axis, length in enumerate(data.shape) if length > 1]
+        dims = tuple(data.dims[axis] for axis in kept) if data.dims else ()
+        data = Variable.of(data.name, data.load().squeeze(), attrs=data.attrs, dims=dims)
+    if len(data.shape) not in (2, 3):
+        raise ReadError(
+            f"'{data.name}' in {container.path.name} has shape {describe_shape(data.shape) or 1}, "
+            "but a cube has rows, columns and bands."
+        )
+    cube = labelled_cube(data, every, container.attrs, band_axis)
+    cube = replace(
+        cube, format=container.format, files=(container.path,), notes=(*notes, *cube.notes)
+    )
+    if is_emit(container):
+        return with_emit_grid(cube, container)
+    return with_neon_grid(cube, container, data) if is_neon(data) else cube
+
+
+def _main_variable(container: Container) -> Variable:
+    every = list(container.variables.values())
+    cubes = [v for v in every if (len(v.shape) >= 3 and v.size > 0) or _image_size(container, v)]
+    cubes = [v for v in cubes if v.leaf in _MAIN_NAMES[:-1]] or cubes
+    if is_emit(container):
+        cubes = [v for v in cubes if v.leaf in _MAIN_NAMES] or cubes
+    cubes = sorted(cubes or [v for v in every if v.rank == 2], key=lambda v: -v.size)
+    if len(cubes) == 1 or (cubes and cubes[0].size >= _DOMINANCE * cubes[1].size):
+        return cubes[0]
+    if cubes:
+        raise ReadError(
+            f"{container.path.name} holds several arrays that could be the cube: "
+            f"{describe_variables(cubes)}. Choose one with --variable (variable=)."
+        )
+    raise ReadError(f"{container.path.name} holds no cube. It has: {describe_variables(every)}.")
+
+
+def _image_size(container: Container, data: Variable) -> tuple[int, int] | None:
+    """Rows and columns, if `data` is bands x pixels as in unmixing sets."""
+    if len(data.shape) != 2 or data.rank != 2:
+        return None
+    scalars = {v.leaf: v for v in container.variables.values() if v.size == 1}
+    for names in _SIZE_NAMES:
+        if all(name in scalars for name in names):
+            rows, cols = (int(scalars[name].load().item()) for name in names)
+            if min(rows, cols) > 1 and rows * cols in data.shape:
+                return rows, cols
+    return None
+
+
+def _folded(data: Variable, rows: int, cols: int) -> Variable:
+    values = data.load()
+    pixels = values.T if values.shape[1] == rows * cols else values
+    image = np.reshape(pixels, (cols, rows, -1)).transpose(1, 0, 2)
+    return Variable.of(data.name, image, attrs=data.attrs)

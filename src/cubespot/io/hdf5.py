@@ -1,0 +1,121 @@
+"""HDF5, and so NetCDF-4 and MATLAB 7.3."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from cubespot.core.errors import ReadError
+from cubespot.core.source import Source
+from cubespot.io.raw import Axes, RawSource
+from cubespot.io.reading import check_size, reading
+from cubespot.io.variables import Container, Variable, as_text, check_real, real_numbers
+
+_BOOKKEEPING = ("DIMENSION_LIST", "REFERENCE_LIST")
+
+
+def list_hdf5(path: Path, *, matlab: bool) -> Container:
+    """Every dataset that lies in the file itself: links to other files are not followed."""
+    variables = {}
+
+    def add(name: str, item: Any) -> None:
+        if not isinstance(item, h5py.Dataset) or item.shape is None or name.startswith("#"):
+            return
+        attrs = _attributes(item)
+        if as_text(attrs.get("NAME", "")).startswith("This is a netCDF dimension but not"):
+            return
+        if as_text(attrs.get("MATLAB_class", "")) in ("char", "cell"):
+            return
+        # MATLAB stores by column, so HDF5 shows its axes reversed.
+        shape = item.shape[::-1] if matlab else item.shape
+        load, source = partial(_load, path, name, matlab), partial(_source, path, name, matlab)
+        shown = name.replace("/", ".") if matlab else name
+        dims = _dimensions(item) if item.ndim == 3 else ()
+        variables[shown] = Variable(shown, shape, load, source, attrs, dims)
+
+    with _open(path) as file:
+        file.visititems(add)
+        attrs = _attributes(file)
+    netcdf = "_NCProperties" in attrs or path.suffix.lower() in (".nc", ".nc4")
+    kind = "MATLAB 7.3" if matlab else "NetCDF" if netcdf else "HDF5"
+    return Container(path, kind, variables, attrs)
+
+
+@dataclass
+class ChunkedSource(Source):
+    """A dataset that is stored in chunks, which may be compressed."""
+
+    path: Path
+    name: str
+    axes: Axes
+    shape: tuple[int, int, int]
+    dtype: np.dtype
+    chunk: tuple[int, int]
+
+    def read(self, rows: slice, cols: slice) -> np.ndarray:
+        spans = (rows, cols, slice(0, self.shape[2]))
+        stored = tuple(spans[self.axes.index(axis)] for axis in range(3))
+        with reading(self.path, "HDF5"), _open(self.path) as file:
+            dataset = file[self.name]
+            values = dataset[stored[: dataset.ndim]]
+        return np.atleast_3d(real_numbers(values, self.name)).transpose(self.axes)
+
+
+def _open(path: Path) -> h5py.File:
+    # Locks fail on many network drives, and a reader needs none.
+    try:
+        return h5py.File(path, "r", locking="best-effort")
+    except OSError:  # the caller's program has it open, with its own locking
+        return h5py.File(path, "r")
+
+
+def _attributes(item: Any) -> dict[str, Any]:
+    attrs = {}
+    for key in item.attrs:
+        if key not in _BOOKKEEPING:
+            with suppress(OSError, TypeError):  # a type that h5py cannot show
+                attrs[key] = item.attrs[key]
+    return attrs
+
+
+def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
+    with suppress(RuntimeError, KeyError, AttributeError):  # a subset that lost its scales
+        return tuple(d[0].name.rpartition("/")[2] if len(d) else d.label for d in dataset.dims)
+    return ()
+
+
+def _own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
+    dataset = file[name]
+    if dataset.external or dataset.is_virtual:
+        raise ReadError(f"The values of {name} lie in other files. Save them in one file.")
+    return dataset
+
+
+def _load(path: Path, name: str, matlab: bool) -> np.ndarray:
+    with reading(path, "HDF5"), _open(path) as file:
+        dataset = _own_dataset(file, name)
+        check_size(f"{name} in {path.name}", dataset.nbytes)
+        values = np.asarray(dataset[()])
+    return values.T if matlab else values
+
+
+def _source(path: Path, name: str, matlab: bool, axes: Axes) -> Source:
+    with reading(path, "HDF5"), _open(path) as file:
+        dataset = _own_dataset(file, name)
+        check_real(dataset.dtype, name)
+        if matlab:
+            axes = tuple((dataset.ndim - 1 - axis) % 3 for axis in axes)
+        stored = (*dataset.shape, 1)[:3]
+        dtype = np.dtype(np.uint8) if dataset.dtype.kind == "b" else dataset.dtype
+        if dataset.chunks is None and (offset := dataset.id.get_offset()) is not None:
+            return RawSource.packed(path, offset, dtype, stored, axes)
+        chunks = (*(dataset.chunks or (1, 1)), 1)
+        check_size(f"One chunk of {name}", int(np.prod(chunks, dtype=object)) * dtype.itemsize)
+        rows, cols, bands = axes
+        shape = (stored[rows], stored[cols], stored[bands])
+        native = dtype.newbyteorder("=")
+        return ChunkedSource(path, name, axes, shape, native, (chunks[rows], chunks[cols]))

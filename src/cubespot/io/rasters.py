@@ -1,0 +1,161 @@
+"""Write score maps, masks and cubes as GeoTIFF or ENVI."""
+
+import math
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cubespot.core.errors import OutputError
+from cubespot.core.georef import Georef
+from cubespot.io.envi_map import map_fields, wgs84_code
+
+_STRIP_BYTES = 2**18
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_PIXEL_SCALE, _TIE_POINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
+_GEO_KEYS = {34735: "H", 34736: "d", 34737: "s"}
+Tag = tuple[int, str, int, Any, bool]
+
+
+def write_raster(
+    path: Path,
+    layers: np.ndarray,
+    *,
+    georef: Georef | None,
+    names: Sequence[str] | None = None,
+    wavelengths: np.ndarray | None = None,
+) -> None:
+    """Write (count, rows, cols) layers: uint8 as it is, anything else as float32 with NaN no-data.
+
+    A .tif path gives a GeoTIFF, and a .img path gives ENVI with a .hdr beside it. `wavelengths`
+    are in nm. One layer at a time is in memory.
+    """
+    path = Path(path)
+    write = {".tif": _geotiff, ".tiff": _geotiff, ".img": _envi}.get(path.suffix.lower())
+    if write is None:
+        raise OutputError(f"Cannot write {path.name}: use .tif for GeoTIFF or .img for ENVI.")
+    placed = (_placed(layer, georef) for layer in layers)
+    first = next(placed)
+    shape = (len(layers), *first.shape)
+    write(path, chain([first], placed), shape, first.dtype, georef, names, wavelengths)
+
+
+def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:
+    whole = layer.dtype in (np.uint8, np.bool_)
+    layer = np.asarray(layer, dtype=np.uint8 if whole else "<f4")
+    return np.ascontiguousarray(layer if georef is None else georef.place(layer))
+
+
+def _envi(
+    path: Path,
+    layers: Iterator[np.ndarray],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    georef: Georef | None,
+    names: Sequence[str] | None,
+    wavelengths: np.ndarray | None,
+) -> None:
+    fields: dict[str, object] = {"samples": shape[2], "lines": shape[1], "bands": shape[0]}
+    fields |= {"header offset": 0, "file type": "ENVI Standard", "interleave": "bsq"}
+    fields |= {"data type": 1 if dtype == np.uint8 else 4, "byte order": 0}
+    if dtype != np.uint8:
+        fields["data ignore value"] = "NaN"
+    lists = {} if georef is None else map_fields(georef)
+    if names is not None:  # a header has no way to quote these characters
+        plain = (" ".join(name.translate(str.maketrans("{},", "() ")).split()) for name in names)
+        lists["band names"] = ",\n".join(name.lstrip(";") or "unnamed" for name in plain)
+    if wavelengths is not None:
+        fields["wavelength units"] = "Nanometers"
+        lists["wavelength"] = ",\n".join(f"{centre:.10g}" for centre in wavelengths)
+    fields |= {key: f"{{{text}}}" for key, text in lists.items()}
+    with path.open("wb") as file:
+        for layer in layers:
+            file.write(layer.data)
+    text = "".join(f"{key} = {value}\n" for key, value in fields.items())
+    path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="utf-8")
+
+
+def _geotiff(
+    path: Path,
+    layers: Iterator[np.ndarray],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    georef: Georef | None,
+    names: Sequence[str] | None,
+    wavelengths: np.ndarray | None,
+) -> None:
+    # Unlike GDAL, tifffile starts quickly and reports a full disk as an error.
+    import tifffile
+
+    tags = [] if georef is None else _grid_tags(georef)
+    if dtype != np.uint8:
+        tags.append((_GDAL_NODATA, "s", 0, "nan", True))
+    if names is not None or wavelengths is not None:
+        tags.append((_GDAL_METADATA, "s", 0, _band_metadata(names, wavelengths), True))
+    size = math.prod(shape) * dtype.itemsize
+    # The tags go first, around room for the values, which then follow one layer at a time.
+    offset, _ = tifffile.imwrite(
+        path,
+        shape=shape if shape[0] > 1 else shape[1:],
+        dtype=dtype,
+        byteorder="<",
+        bigtiff=size > _CLASSIC_TIFF_BYTES,
+        photometric="minisblack",
+        planarconfig="separate" if shape[0] > 1 else None,
+        rowsperstrip=max(1, _STRIP_BYTES // (shape[2] * dtype.itemsize)),
+        metadata=None,
+        software="cubespot",
+        extratags=tags,
+        returnoffset=True,
+    ) or (0, 0)
+    with path.open("r+b") as file:
+        file.seek(offset)
+        for layer in layers:
+            file.write(layer.data)
+
+
+def _band_metadata(names: Sequence[str] | None, wavelengths: np.ndarray | None) -> bytes:
+    items = []
+    for band, name in enumerate(names or ()):
+        # GDAL unescapes each value twice.
+        text = escape(escape("".join(filter(str.isprintable, name)), False), False)
+        items.append(f'<Item name="DESCRIPTION" sample="{band}" role="description">{text}</Item>')
+    for band, centre in enumerate(() if wavelengths is None else wavelengths):
+        items.append(f'<Item name="wavelength" sample="{band}">{centre:.10g}</Item>')
+        items.append(f'<Item name="wavelength_units" sample="{band}">Nanometers</Item>')
+    return f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode()
+
+
+def _grid_tags(georef: Georef) -> list[Tag]:
+    a, b, c, d, e, f = georef.transform
+    tags: list[Tag]
+    if b == d == 0 and a > 0 > e:
+        tags = [(_PIXEL_SCALE, "d", 3, (a, -e, 0), True)]
+        tags.append((_TIE_POINT, "d", 6, (0, 0, 0, c, f, 0), True))
+    else:
+        tags = [(_MATRIX, "d", 16, (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1), True)]
+    return tags + (_system_tags(georef.crs) if georef.crs else [])
+
+
+def _system_tags(crs: str) -> list[Tag]:
+    """The GeoTIFF keys of a coordinate system. GDAL works out all but the commonest."""
+    if code := wgs84_code(crs):
+        model, key = (2, 2048) if code == 4326 else (1, 3072)
+        keys = (1, 1, 0, 3, 1024, 0, 1, model, 1025, 0, 1, 1, key, 0, 1, code)
+        return [(min(_GEO_KEYS), "H", len(keys), keys, True)]
+
+    import rasterio
+    import tifffile
+
+    grid = {"crs": crs, "transform": rasterio.Affine(2, 0, 0, 0, -2, 0)}
+    with rasterio.MemoryFile() as memory:
+        memory.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8", **grid).close()
+        with tifffile.TiffFile(memory, name="keys.tif") as file:
+            found = [tag for tag in file.pages.first.tags if tag.code in _GEO_KEYS]
+            values = [t.value.encode() if isinstance(t.value, str) else t.value for t in found]
+    return [
+        (t.code, _GEO_KEYS[t.code], t.count, v, True) for t, v in zip(found, values, strict=True)
+    ]

@@ -1,0 +1,90 @@
+"""Read spectra and spectral libraries of any format."""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cubespot.core.errors import ReadError
+from cubespot.core.spectrum import Spectrum
+from cubespot.io.reading import existing_file, list_some, reading, split_selector
+from cubespot.io.spectra.dispatch import is_library_member, read_file
+from cubespot.io.spectra.names import pick
+
+__all__ = ["read_library", "read_spectrum", "read_targets"]
+
+MAX_LIBRARY_FILES = 50_000
+
+
+def read_spectrum(path: str | os.PathLike[str], *, name: str | None = None) -> Spectrum:
+    """One spectrum. From a library, `name` picks by exact name or a unique part, in any case."""
+    file, selected = split_selector(path)
+    name = name or selected
+    spectra = _read(file, name)
+    if len(spectra) > 1:
+        raise ReadError(
+            f"{file.name} holds {len(spectra)} spectra: {list_some([s.name for s in spectra])}. "
+            "Pick one with name=, or use read_library."
+        )
+    return spectra[0]
+
+
+def read_targets(text: str | os.PathLike[str]) -> list[Spectrum]:
+    """The spectra that 'FILE' (all of them) or 'FILE:NAME' stands for."""
+    return _read(*split_selector(text))
+
+
+def read_library(path: str | os.PathLike[str]) -> list[Spectrum]:
+    """Every spectrum in a file, or in a folder and the folders within it. Names are unique."""
+    return _read(Path(path).expanduser(), None)
+
+
+def _read(path: Path, name: str | None) -> list[Spectrum]:
+    spectra = _read_folder(path) if os.path.isdir(path) else _read_file(existing_file(path), name)  # noqa: PTH112
+    spectra = _with_unique_names(spectra)
+    return [pick(spectra, name, path.name)] if name else spectra
+
+
+def _read_file(path: Path, name: str | None = None) -> list[Spectrum]:
+    with reading(path, "spectra"):
+        spectra = read_file(path, name)
+    spectra = [replace(s, path=path) for s in spectra if not np.isnan(s.values).all()]
+    if not spectra:
+        raise ReadError(f"{path.name} holds no spectrum: every value is missing.")
+    return spectra
+
+
+def _read_folder(folder: Path) -> list[Spectrum]:
+    files = []
+    for parent, folders, names in os.walk(folder.absolute()):
+        folders[:] = [name for name in folders if name[0] != "." and name != "errorbars"]
+        files += [Path(parent, name) for name in names if is_library_member(name, names)]
+        if len(files) > MAX_LIBRARY_FILES:
+            raise ReadError(f"{folder} has over {MAX_LIBRARY_FILES:,} files. Name a smaller one.")
+    spectra, problems = [], []
+    for file in sorted(files):
+        try:
+            spectra += _read_file(existing_file(file))
+        except ReadError as error:
+            problems.append(str(error))
+    if not spectra:
+        raise ReadError(f"The folder {folder} holds no spectra. {' '.join(problems[:1])}".strip())
+    if problems:
+        note = f"{len(problems)} file(s) in {folder.name} were passed over. First: {problems[0]}"
+        spectra = [replace(s, notes=(*s.notes, note)) for s in spectra]
+    return spectra
+
+
+def _with_unique_names(spectra: list[Spectrum]) -> list[Spectrum]:
+    """Number the spectra that share a name, so that each can be picked: 'grass #2'."""
+    total, seen = Counter(spectrum.name for spectrum in spectra), Counter[str]()
+    named = []
+    for spectrum in spectra:
+        name = spectrum.name
+        while total[spectrum.name] > 1 and name in total:
+            seen[spectrum.name] += 1
+            name = f"{spectrum.name} #{seen[spectrum.name]}"
+        named.append(replace(spectrum, name=name))
+    return named

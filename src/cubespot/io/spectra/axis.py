@@ -1,0 +1,26 @@
+"""Tell a wavelength axis from a spectrum by its numbers alone."""
+
+import numpy as np
+
+from cubespot.io.units import to_bands
+
+# Instruments step back where one detector overlaps the next.
+_REVERSALS = 4
+
+
+def is_axis(values: np.ndarray) -> bool:
+    """Whether the values could be wavelengths: plausible in size, and running one way."""
+    if values.size < 2 or not ((values > 0) & (values < 1e30)).all():
+        return False
+    steps = np.diff(values)
+    against = steps.size - max((steps > 0).sum(), (steps < 0).sum())
+    allowed = min(_REVERSALS, steps.size // 8) + steps.size // 100
+    return bool(against <= allowed) and to_bands(values)[0].wavelengths is not None
+
+
+def is_evenly_spaced_axis(values: np.ndarray) -> bool:
+    """The stricter test, for where a spectrum that only rises could stand in the same place."""
+    if values.size < 3 or not is_axis(values):
+        return False
+    steps = np.abs(np.diff(values))
+    return bool(np.median(np.abs(np.diff(steps))) <= 0.02 * np.median(steps))

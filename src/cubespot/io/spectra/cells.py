@@ -1,0 +1,143 @@
+"""Split text into cells and read their numbers, whatever the separator and decimal mark."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubespot.core.errors import ReadError
+
+MAX_CELLS = 50_000_000
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_SAMPLED_LINES, _SAMPLED_LETTERS = 40, 2000
+_MISSING = frozenset(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "."])
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*(?<![.,])|\d+\.|[.,]\d+)([eEdD][-+]?\d+)?%?")
+_SURE_COMMA = re.compile(r"[-+]?(0,\d+|\d{4,},\d+|[\d.]*,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
+_SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
+_GROUPED = {
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The lines that are not blank, as text and as numbers."""
+
+    rows: list[list[str]]
+    """Each padded to the same length."""
+    numbers: np.ndarray
+    """(rows, columns), NaN for what is not a number."""
+    is_text: np.ndarray
+    """(rows, columns), True for what is neither a number nor a mark for a missing one."""
+    lines: list[str]
+    line_numbers: list[int]
+    """Counted from 1, as an editor shows them."""
+    decimal: str
+
+
+def parse_cells(text: str, name: str) -> Cells:
+    """The separator is the one that turns most of the text into numbers."""
+    text = text.translate({0x2212: "-", 0xA0: " ", 0x202F: " ", 0xFEFF: ""})
+    numbered = [(n, s) for n, s in enumerate(text.split("\n"), 1) if s.strip(' \t,;"')]
+    if not numbered:
+        raise ReadError(f"{name} holds no numbers.")
+    line_numbers, lines = [n for n, _ in numbered], [line for _, line in numbered]
+    # A whole line in quotes is what a spreadsheet saves when it did not split the columns.
+    lines = [s[1:-1] if s.count('"') == 2 and s[0] == s[-1] == '"' else s for s in lines]
+    sample = [s[-_SAMPLED_LETTERS:] for s in lines[:: -max(1, len(lines) // _SAMPLED_LINES)]]
+    sample = [
+        line for line in sample if not re.search(r"^[^\t;,|]*[a-z)] ?[:=]", line[:80])
+    ] or sample
+    separator = max(_SEPARATORS, key=lambda separator: _share_of_numbers(sample, separator))
+    if separator == "," and _is_one_column_with_commas(lines[len(lines) // 2 :]):
+        separator = ";"
+
+    rows = [_split(line, separator) for line in lines]
+    width = max(map(len, rows))
+    if width * len(rows) > min(MAX_CELLS, 100 * len(text) + 10_000):
+        raise ReadError(
+            f"{name} has {len(rows):,} lines of up to {width:,} cells, which is no table of "
+            f"spectra or is past the limit of {MAX_CELLS:,} cells."
+        )
+    seen = [cell for line in sample for cell in _split(line, separator)]
+    commas, points = (sum(bool(p.fullmatch(c)) for c in seen) for p in (_SURE_COMMA, _SURE_POINT))
+    decimal = "." if points >= max(commas, 1) or not any("," in cell for cell in seen) else ","
+    if separator == "," and sum(bool(re.fullmatch(r"0\d+", cell)) for cell in seen) > 1 > points:
+        raise ReadError(
+            f"{name} uses commas both between columns and as decimal marks. "
+            "Save it with semicolons or tabs, or with decimal points."
+        )
+
+    numbers = np.full((len(rows), width), np.nan)
+    is_text = np.zeros(numbers.shape, bool)
+    for index, row in enumerate(rows):
+        values = [to_number(cell, decimal) for cell in row]
+        if None in values:
+            is_text[index, : len(row)] = [value is None for value in values]
+        numbers[index, : len(row)] = values
+        row += [""] * (width - len(row))
+    return Cells(rows, numbers, is_text, lines, line_numbers, decimal)
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    """A cell's value; NaN if it marks a missing one, and None if it is text."""
+    if decimal == "." and "_" not in cell:
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    if cell.lower() in _MISSING or cell.startswith(("#DIV/0", "#NUM!", "#VALUE!", "#NV", "****")):
+        return np.nan
+    cell = re.sub(r"(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)", "", cell)
+    if not _NUMBER.fullmatch(cell):
+        return np.inf if cell.lower().lstrip("+-") in ("inf", "infinity") else None
+    if _GROUPED[group := "," if decimal == "." else "."].fullmatch(cell):
+        cell = cell.replace(group, "")
+    try:
+        value = float(cell.rstrip("%").replace(",", ".").lower().replace("d", "e"))
+    except ValueError:
+        return None
+    return value / 100 if cell.endswith("%") else value
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' in line and len(line) < 2**24:
+        line = " ".join(line.split()) if separator == " " else line
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            cells = [line]
+    else:
+        cells = line.split(None if separator == " " else separator)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _share_of_numbers(lines: list[str], separator: str) -> int:
+    """How many digits end up in cells that are numbers, with at most one decimal mark each."""
+    cells = (cell for line in lines for cell in _split(line, separator))
+    plain = (c for c in cells if len(c) < 40 and _NUMBER.fullmatch(c.replace(" %", "%")))
+    single = (c for c in plain if c.count(",") + c.count(".") < 2 or _is_grouped(c))
+    return sum(sum(map(str.isdigit, cell)) for cell in single) - _is_idle(lines, separator)
+
+
+def _is_idle(lines: list[str], separator: str) -> bool:
+    return not any(separator in line.strip() for line in lines)
+
+
+def _is_grouped(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in _GROUPED.values())
+
+
+def _is_one_column_with_commas(lines: list[str]) -> bool:
+    """Tell '0,31' (a decimal comma) from '400,31' (a wavelength and a value)."""
+    found = [re.fullmatch(r"\s*(-?\d+),\d+([eE][-+]?\d+)?\s*", line) for line in lines]
+    starts = [int(match[1][:20]) for match in found if match]
+    if len(starts) < 0.9 * len(lines):
+        return False
+    steps = np.diff(starts)
+    return bool(min((steps <= 0).mean(), (steps >= 0).mean()) > 0.1) if steps.size else False

@@ -1,0 +1,52 @@
+"""Tell the format of a file of spectra and hand it to that format's module."""
+
+import re
+from pathlib import Path
+
+from cubespot.core.errors import ReadError
+from cubespot.core.spectrum import Spectrum
+from cubespot.io.envi_header import find_header, read_header
+from cubespot.io.reading import first_bytes, read_text
+from cubespot.io.spectra.arrays import read_arrays
+from cubespot.io.spectra.asd import ASD_SIGNATURE, read_asd
+from cubespot.io.spectra.envi import read_envi_library
+from cubespot.io.spectra.text import read_table
+from cubespot.io.spectra.usgs import RECORD_TITLE, read_usgs
+from cubespot.io.variables import open_container
+
+_TEXT = (".txt", ".csv", ".tsv", ".sig", ".sed", ".asc")
+_MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat")
+_NOT_SPECTRA = re.compile(r"^\.|readme|licen[sc]e|ancillary|_(wavelengths|bandpass|wavenumber)_")
+_OTHER_KINDS = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or archive. Save the spectra as CSV",
+    (b"II*\0", b"MM\0*", b"\x89PNG", b"\xff\xd8\xff"): "an image. Did you mean --target-mask",
+}
+
+
+def is_library_member(name: str, beside: list[str]) -> bool:
+    """Whether a file in a folder may hold spectra, and is not a note, an axis or a sidecar."""
+    stem, suffix = name.rpartition(".")[0], Path(name).suffix.lower()
+    sidecar = suffix == ".csv" and f"{stem}.sli" in beside
+    return suffix in _MEMBERS and not sidecar and not _NOT_SPECTRA.search(name.lower())
+
+
+def read_file(path: Path, name: str | None) -> list[Spectrum]:
+    """The spectra in one file. `name` is the one wanted, which may be a variable."""
+    suffix, start = path.suffix.lower(), first_bytes(path)
+    if suffix == ".hdr":
+        return read_envi_library(read_header(path), None)
+    if (container := open_container(path)) is not None:
+        return read_arrays(container, name)
+    for signatures, kind in _OTHER_KINDS.items():
+        if start.startswith(signatures):
+            raise ReadError(f"{path.name} is {kind}{'?' if 'mean' in kind else '.'}")
+    if suffix not in _TEXT and (header := find_header(path)):
+        return read_envi_library(read_header(header), path)
+    if suffix == ".sli":
+        raise ReadError(f"{path.name} needs its header {path.stem}.hdr. Put the two in one folder.")
+    if ASD_SIGNATURE.match(start) and b"\0" in start:
+        return [read_asd(path)]
+    text = read_text(path)
+    if RECORD_TITLE.match(text):
+        return [read_usgs(path, text)]
+    return read_table(path, text)
