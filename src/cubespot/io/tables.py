@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,17 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def first(self, count: int) -> "Table":
+        """The best `count` rows."""
+        return replace(
+            self,
+            labels=self.labels[:count],
+            scores=self.scores[:count],
+            xyxy=self.xyxy[:count],
+            centroids=None if self.centroids is None else self.centroids[:count],
+            details={name: values[:count] for name, values in self.details.items()},
+        )
 
     @property
     def centres(self) -> np.ndarray:

@@ -43,9 +43,9 @@ class Colours:
         rgba[..., :3] = 255 * np.nan_to_num(level).clip(0, 1) ** self.gamma + 0.5
         if (valid := valid_pixels(cube, shown)) is not None:
             # Three zeros may be a shadow; it takes all the bands to tell fill.
-            if (really := valid_pixels(cube, stored[~valid][:, self.usable])) is not None:
-                valid[~valid] = really
-                rgba[~valid] = 0
+            really = valid_pixels(cube, stored[~valid][:, self.usable])
+            valid[~valid] = True if really is None else really
+            rgba[~valid] = 0
         if mask is not None:
             rgba[~mask] = 0
         return rgba

@@ -1,0 +1,34 @@
+"""A material search's detections as a table."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from cubespot.core.cube import Cube
+from cubespot.io.tables import Table
+from cubespot.targets.detections import Detection
+
+_IN_EVERY_TABLE = {"rank", "material", "score", "row", "col", "box"}
+
+
+def detection_table(
+    cube: Cube, detections: Sequence[Detection], truth: np.ndarray | None = None
+) -> Table:
+    """One row a detection. With a (rows, cols) truth mask, `on_truth` is 1 where its peak is."""
+    names = [field.name for field in fields(Detection) if field.name not in _IN_EVERY_TABLE]
+    details = {name: [getattr(found, name) for found in detections] for name in names}
+    rows, cols = details.pop("peak_row"), details.pop("peak_col")
+    if truth is not None:
+        details["on_truth"] = [int(truth[place]) for place in zip(rows, cols, strict=True)]
+    details["peak_row"] = [row + cube.origin[0] for row in rows]
+    details["peak_col"] = [col + cube.origin[1] for col in cols]
+    return Table(
+        cube,
+        labels=[found.material for found in detections],
+        scores=np.array([found.score for found in detections]),
+        xyxy=np.array([found.box for found in detections], int).reshape(-1, 4)[:, [1, 0, 3, 2]],
+        heading="material",
+        centroids=np.array([(found.row, found.col) for found in detections]).reshape(-1, 2),
+        details=details,
+    )

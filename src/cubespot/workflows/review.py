@@ -1,0 +1,112 @@
+"""The report on a material search: what goes on the page."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cubespot.report.overlay import FITTED, FLOOR, Overlay, make_overlay
+from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Accuracy, Page, Slider, Spectra
+from cubespot.report.preview import preview
+from cubespot.report.roc_figures import evaluation_svg
+from cubespot.targets.detections import Detection
+from cubespot.targets.metrics import evaluate, roc
+from cubespot.workflows.listing import detection_table
+
+if TYPE_CHECKING:
+    from cubespot.workflows.result import Result
+
+_METRICS = {
+    "auc": ("ROC AUC", "area under (Pf, Pd); best 1"),
+    "ap": ("Average precision", "best 1"),
+    "auc_tau_pd": ("AUC (τ, Pd)", "target detection; best 1"),
+    "auc_tau_pf": ("AUC (τ, Pf)", "background suppression; best 0"),
+    "auc_oa": ("AUC_OA", "overall; best 2"),
+    "auc_snpr": ("AUC_SNPR", "target over background; higher is better"),
+}
+
+
+def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
+    """Describe the page. At the slider's start it lists exactly the saved detections."""
+    scene, objects = result.scene, result.objects
+    overlay = make_overlay(result.layers, result.thresholds)
+    overlay.materials[objects.rows, objects.cols] = objects.layers
+    saved = objects.detections[:MAX_DETECTIONS]
+    listed = (
+        saved if len(objects.detections) > MAX_DETECTIONS else saved + _candidates(result, overlay)
+    )
+    table = detection_table(scene.cube, listed, truth)
+    rows, cols = np.array([(d.peak_row, d.peak_col) for d in listed], int).reshape(-1, 2).T
+    levels = overlay.levels[rows, cols].astype(int)
+    is_saved = np.arange(len(listed)) < len(saved)
+    levels = np.where(is_saved, levels.clip(min=FITTED + 1), levels.clip(FLOOR + 1, FITTED))
+    deviation = np.sqrt(np.diag(scene.moments.covariance))
+    names = result.names
+    return Page(
+        subject=names[0] if len(names) == 1 else f"{len(names):,} materials",
+        table=table,
+        total=len(objects.detections),
+        classes=names,
+        picture=preview(scene.cube),
+        slider=Slider(overlay.stops, overlay.thresholds, overlay.spans, FLOOR, FITTED, levels),
+        facts=_facts(result),
+        notes=result.notes,
+        if_empty=(
+            "Nothing in this scene stands out from its background at the chosen false-alarm rate."
+            + (
+                " The material may be absent, or cover too little of a pixel to show. Run "
+                "`cubespot sensitivity` with the same cube and target to learn the smallest "
+                "share of a pixel that would have been found."
+            )
+            * result.detector.needs_target
+        ),
+        overlay=overlay,
+        spectra=Spectra(
+            scene.bands,
+            scene.pixels(rows, cols),
+            result.query.targets,
+            scene.moments.mean,
+            deviation,
+        ),
+        accuracy=None if truth is None else _accuracy(result, truth),
+    )
+
+
+def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
+    """The best objects that appear only at the slider's lowest thresholds."""
+    taken = np.zeros(overlay.levels.shape, bool)
+    taken[result.objects.rows, result.objects.cols] = True
+    lower = result.objects_above(tuple(overlay.scores_at(FLOOR).tolist()))
+    new = [found for found in lower.detections if not taken[found.peak_row, found.peak_col]]
+    new.sort(key=lambda found: -int(overlay.levels[found.peak_row, found.peak_col]))
+    return new[:MAX_CANDIDATES]
+
+
+def _facts(result: "Result") -> dict[str, str]:
+    scene = result.scene
+    rows, cols, bands = scene.cube.shape
+    options = result.detector.model_dump(mode="json").items()
+    low, high = min(result.thresholds), max(result.thresholds)
+    facts = {
+        "Method": result.method,
+        "Options": ", ".join(f"{name} {value}" for name, value in options if value is not None),
+        "False-alarm rate": f"{result.false_alarm_rate:.3g} of background pixels",
+        "Fitted threshold": f"{low:.4g}" + f" to {high:.4g}, by material" * (high > low),
+        "Pixels searched": f"{scene.moments.count:,} of {rows * cols:,}",
+        "Bands used": f"{len(scene.bands)} of {bands}",
+        "Inputs": ", ".join(path.name for path in result.inputs[:12])
+        + f" and {len(result.inputs) - 12} more" * (len(result.inputs) > 12),
+    }
+    return {name: text for name, text in facts.items() if text}
+
+
+def _accuracy(result: "Result", truth: np.ndarray) -> Accuracy:
+    scores = np.fmax.reduce(result.layers)
+    figures, curve = evaluate(scores, truth), roc(scores, truth)
+    metrics = [
+        (name, f"{figures[key]:.4f}" if figures[key] < 10 else f"{figures[key]:,.1f}", meaning)
+        for key, (name, meaning) in _METRICS.items()
+    ]
+    caption = f"{curve.hits[-1]:,} target and {curve.false_alarms[-1]:,} background pixels."
+    if len(result.layers) > 1:
+        caption += " Each pixel counts with its highest score for any material."
+    return Accuracy(truth, metrics, evaluation_svg(curve), caption)
