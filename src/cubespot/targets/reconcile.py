@@ -215,9 +215,9 @@ def _factor(
         if _shows_atmosphere(mean, centres) and not _shows_atmosphere(target, centres, slack=1.15):
             what = "has the oxygen and water absorptions of radiance"
             raise _different_quantities(f"{label} looks like reflectance", what, cube)
-    if cube.quantity == "radiance" and spectrum.quantity is None and small:
-        if peaks(scene.pixels.mean(axis=0)) > 2 and scene.distance(target) > 0.25:
-            raise _different_quantities(f"{label} looks like reflectance", "is radiance", cube)
+    doubtful = cube.quantity == "radiance" and spectrum.quantity is None and small
+    if doubtful and peaks(scene.pixels.mean(axis=0)) > 2 and scene.distance(target) > 0.25:
+        raise _different_quantities(f"{label} looks like reflectance", "is radiance", cube)
     is_fraction = bool(small) and spectrum.quantity == "reflectance"
     return scale_factor(target, scene, label, is_fraction=is_fraction)
 

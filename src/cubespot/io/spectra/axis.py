@@ -1,5 +1,7 @@
 """Tell a wavelength axis from a spectrum by its numbers alone."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from cubespot.io.units import to_bands
@@ -24,3 +26,16 @@ def is_evenly_spaced_axis(values: np.ndarray) -> bool:
         return False
     steps = np.abs(np.diff(values))
     return bool(np.median(np.abs(np.diff(steps))) <= 0.02 * np.median(steps))
+
+
+def separate_sweeps(values: np.ndarray) -> list[slice]:
+    """Where one spectrum follows another in the same columns, the lines of each."""
+    whole = [slice(0, values.size)]
+    if values.size < 6 or not (np.abs(values) < 1e30).all():
+        return whole
+    steps = np.diff(values)
+    restarts = np.flatnonzero(steps * np.sign(np.median(steps)) < -np.ptp(values) / 2) + 1
+    ends = [0, *restarts.tolist(), values.size]
+    sweeps = [slice(start, stop) for start, stop in pairwise(ends)]
+    full = (np.ptp(values[s]) > 0.6 * np.ptp(values) and is_axis(values[s]) for s in sweeps)
+    return sweeps if all(full) else whole

@@ -25,16 +25,39 @@ _GROUPED = {
 class Cells:
     """The lines that are not blank, as text and as numbers."""
 
+    name: str
+    """The file's."""
     rows: list[list[str]]
     """Each padded to the same length."""
     numbers: np.ndarray
     """(rows, columns), NaN for what is not a number."""
+    is_value: np.ndarray
+    """(rows, columns), True for a number or a mark for a missing one, such as NA."""
     is_text: np.ndarray
-    """(rows, columns), True for what is neither a number nor a mark for a missing one."""
+    """(rows, columns), True for any other cell that is not empty."""
     lines: list[str]
     line_numbers: list[int]
     """Counted from 1, as an editor shows them."""
+    separator: str
     decimal: str
+
+    def number_columns(self, rows: np.ndarray) -> list[int]:
+        """The columns that hold mostly numbers in these rows."""
+        numbers = (~np.isnan(self.numbers[rows])).sum(axis=0)
+        return np.flatnonzero(numbers > self.is_text[rows].sum(axis=0)).tolist()
+
+    def text_columns(self, rows: np.ndarray) -> list[int]:
+        """The columns that hold mostly text in these rows."""
+        return np.flatnonzero(2 * self.is_text[rows].sum(axis=0) >= max(rows.size, 1)).tolist()
+
+    def check_numbers(self, rows: np.ndarray, columns: np.ndarray) -> None:
+        """Refuse text where the table needs a number."""
+        for row, column in np.argwhere(self.is_text[np.ix_(rows, columns)])[:1]:
+            raise ReadError(
+                f"Line {self.line_numbers[rows[row]]} of {self.name} has "
+                f"'{self.rows[rows[row]][columns[column]][:40]}' where a number belongs. "
+                "Correct it, or write NaN if the value is missing."
+            )
 
 
 def parse_cells(text: str, name: str) -> Cells:
@@ -71,14 +94,16 @@ def parse_cells(text: str, name: str) -> Cells:
         )
 
     numbers = np.full((len(rows), width), np.nan)
-    is_text = np.zeros(numbers.shape, bool)
+    is_text, filled = np.zeros(numbers.shape, bool), np.zeros(numbers.shape, bool)
     for index, row in enumerate(rows):
         values = [to_number(cell, decimal) for cell in row]
         if None in values:
             is_text[index, : len(row)] = [value is None for value in values]
         numbers[index, : len(row)] = values
+        filled[index, : len(row)] = all(row) or [bool(cell) for cell in row]
         row += [""] * (width - len(row))
-    return Cells(rows, numbers, is_text, lines, line_numbers, decimal)
+    is_value = filled & ~is_text
+    return Cells(name, rows, numbers, is_value, is_text, lines, line_numbers, separator, decimal)
 
 
 def to_number(cell: str, decimal: str) -> float | None:

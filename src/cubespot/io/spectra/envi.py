@@ -12,8 +12,8 @@ from cubespot.io.envi_header import Header
 from cubespot.io.reading import check_size, describe_shape
 from cubespot.io.units import without_markers
 
-# The USGS libraries keep their axis and widths as records among the spectra.
-_AXIS_RECORD = re.compile(r"(wavelengths?|bandpass|resolution|wavenumbers?)[ _(]", re.IGNORECASE)
+# The USGS libraries keep their axis, widths and error bars as records among the spectra.
+_NO_MATERIAL = re.compile(r"(wavelengths?|bandpass|resolution|wavenumbers?|error bars)[ _(]", re.I)
 
 
 def read_envi_library(header: Header, data: Path | None) -> list[Spectrum]:
@@ -38,9 +38,6 @@ def read_envi_library(header: Header, data: Path | None) -> list[Spectrum]:
     if axis.good is not None:
         values[:, ~axis.good] = np.nan
     gain, offset = scaling(header, count, stored.dtype)
-    titled = header.titled_divisor()
-    if gain is None and titled > 1 and (values > 2).mean() > 0.5:
-        gain = np.full(count, 1 / titled)
     if gain is not None:
         values *= gain
         notes.append(f"The values are multiplied by {gain[0]:g}, as the header declares.")
@@ -53,13 +50,15 @@ def read_envi_library(header: Header, data: Path | None) -> list[Spectrum]:
         if any(names):
             notes.append(f"The header lists {len(names)} names for {len(values)} spectra.")
         names = [""] * len(values)
+    if others := sum(bool(_NO_MATERIAL.match(name)) for name in names):
+        notes.append(f"{others} of {len(names)} records are wavelengths, widths or error bars.")
     stem, quantity = source.path.stem, header.quantity()
     return [
         Spectrum(
             row, axis.wavelengths, name or _numbered(stem, i, len(names)), quantity, None, (*notes,)
         )
         for i, (name, row) in enumerate(zip(names, values, strict=True))
-        if not _AXIS_RECORD.match(name)
+        if not _NO_MATERIAL.match(name)
     ]
 
 

@@ -27,7 +27,7 @@ def read_table(path: Path, text: str) -> list[Spectrum]:
     fields = {key.lower(): value.strip(' \t,;"') for key, value in _FIELD.findall(head)}
     plotted = head.lstrip('\n\t ,;"').startswith("ENVI ASCII Plot")
     titles = re.findall(r'^"?Column \d+: *(.*?)(?:~~.*)?[",;\t]*$', text, re.M) if plotted else None
-    series = find_series(parse_cells(text, path.name), path.name, titles)
+    series = find_series(parse_cells(text, path.name), titles)
     if path.suffix.lower() in (".sig", ".sed") or "Spectra Vista" in head or "foreoptic" in fields:
         series = [_field_reflectance(series, path, svc="foreoptic" not in fields)]
     elif len(series) == 1 and not (series[0].name or _GENERIC.sub("", series[0].title.lower())):
