@@ -1,5 +1,6 @@
 """COCO average precision, precision-recall curves and the confusion matrix."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +11,7 @@ from cubespot.core.errors import MismatchError
 
 COCO_MAX_DETECTIONS = 100
 MATCH_IOU = 0.5
+_QUIET = logging.getLogger(__name__).debug
 
 
 class Truth(Protocol):
@@ -51,7 +53,7 @@ class BoxMetrics:
     map50_95: float
     per_class: tuple[ClassMetrics, ...]
     threshold: float
-    """The score that gives the best F1 at IoU 0.5, over all classes."""
+    """The least score of the boxes counted in precision, recall and `confusion`, at IoU 0.5."""
     confusion: np.ndarray
     """(classes + 1, classes + 1) counts at `threshold`: [labelled, detected], background last."""
     images: int
@@ -81,9 +83,17 @@ class BoxMetrics:
 
 
 def evaluate_boxes(
-    predictions: Sequence[Prediction], truths: Sequence[Truth], classes: Sequence[str]
+    predictions: Sequence[Prediction],
+    truths: Sequence[Truth],
+    classes: Sequence[str],
+    *,
+    threshold: float | None = None,
 ) -> BoxMetrics:
-    """Score one prediction for each image against its truth. Labels are positions in `classes`."""
+    """Score one prediction for each image against its truth. Labels are positions in `classes`.
+
+    Average precision uses every box. Precision, recall and the confusion matrix use those that
+    score at least `threshold`, which defaults to the score with the best F1.
+    """
     if len(predictions) != len(truths):
         raise MismatchError(f"There are {len(predictions)} predictions for {len(truths)} images.")
     counts = np.array([np.bincount(_labels(t), minlength=len(classes)) for t in truths])
@@ -93,7 +103,8 @@ def evaluate_boxes(
     fullest = int(counts.max())
     limit = COCO_MAX_DETECTIONS if fullest <= COCO_MAX_DETECTIONS else 10 * fullest
     precision = _coco_precision(predictions, truths, len(classes), limit)
-    threshold = _best_threshold(predictions, truths, int(counts.sum()))
+    if threshold is None:
+        threshold = _best_threshold(predictions, truths, int(counts.sum()))
     confusion = np.zeros((len(classes) + 1,) * 2, dtype=np.int64)
     for found, truth in zip(predictions, truths, strict=True):
         _add_confusion(confusion, found, truth, threshold)
@@ -161,7 +172,7 @@ def _coco_precision(
         detected.append((image, _corners(found.xyxy), _labels(found), np.asarray(found.scores), 0))
         for crowd, (xyxy, labels) in enumerate([(truth.xyxy, _labels(truth)), _crowds(truth)]):
             labelled.append((image, _corners(xyxy), labels, np.ones(len(labels)), crowd))
-    evaluation = COCOeval_faster(coco(labelled), coco(detected), "bbox")
+    evaluation = COCOeval_faster(coco(labelled), coco(detected), "bbox", print_function=_QUIET)
     evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 1e18]], ["all"]
     evaluation.params.maxDets = [limit]
     evaluation.evaluate()
