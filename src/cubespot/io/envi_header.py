@@ -86,6 +86,8 @@ class Header:
         units = self.text("wavelength units", "wavelength unit")
         if units.lower() in ("", "unknown"):
             units = "".join(self.items("z plot titles")[:1])
+            # Agilent's FTIR microscopes write wavenumbers, and only this description tells.
+            units = "wavenumber" if self.text("description") == "IR Image" else units
         if centres is None and len(names := self.items("band names")) == count:
             centres, named_units = wavelengths_in_names(names)
             units = named_units or units
@@ -131,7 +133,10 @@ def read_header(path: Path) -> Header:
     for line in lines:
         key, equals, value = line.partition("=")
         if not equals or key.lstrip().startswith(";"):
-            if line.lstrip().startswith("{") and fields and not fields[last := [*fields][-1]]:
+            if (
+                line.lstrip().startswith("{")
+                and fields.get(last := next(reversed(fields), "")) == ""
+            ):
                 key, value = last, line
             else:
                 continue

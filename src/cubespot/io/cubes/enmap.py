@@ -59,7 +59,7 @@ def with_enmap_metadata(cube: Cube) -> Cube:
     bands, notes = to_bands(table[:, 0], table[:, 1], "nm")
     radiance = "L1" in (level or product)
     # An image that was converted to floats has had its gains applied already.
-    if cube.source.dtype.kind != "f":
+    if cube.source.dtype.kind != "f" and (table[:, 2] != 1).any():
         cube = replace(cube, gain=table[:, 2], offset=table[:, 3] if table[:, 3].any() else None)
     return replace(
         cube,
@@ -85,7 +85,7 @@ def _band_table(path: Path) -> tuple[np.ndarray, str]:
                 f"{path.name} defines XML entities, which can exhaust memory and which EnMAP "
                 "never uses. Get the original file."
             ) from None
-        bands = root.findall("{*}specific/{*}bandCharacterisation/{*}bandID")
+        bands = root.findall(".//{*}bandCharacterisation/{*}bandID")
         defaults = ("nan", "0", "1", "0")
         table = [
             [float(band.findtext("{*}" + f, d)) for f, d in zip(_FIELDS, defaults, strict=True)]

@@ -46,9 +46,15 @@ def open_named(container: Container, name: str | None, band_axis: int | None) ->
     return with_neon_grid(cube, container, data) if is_neon(data) else cube
 
 
+def could_be_cube(container: Container, variable: Variable) -> bool:
+    """Whether it is a cube or a lone image, as against a vector or a list of spectra."""
+    lone_image = len(container.variables) == 1 and variable.rank == 2 and min(variable.shape) > 16
+    return lone_image or len(variable.shape) >= 3 or bool(_image_size(container, variable))
+
+
 def _main_variable(container: Container) -> Variable:
     every = list(container.variables.values())
-    cubes = [v for v in every if (len(v.shape) >= 3 and v.size > 0) or _image_size(container, v)]
+    cubes = [v for v in every if len(v.shape) >= 3 or _image_size(container, v)]
     cubes = [v for v in cubes if v.leaf in _MAIN_NAMES[:-1]] or cubes
     if is_emit(container):
         cubes = [v for v in cubes if v.leaf in _MAIN_NAMES] or cubes

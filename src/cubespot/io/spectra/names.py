@@ -18,6 +18,7 @@ def pick(spectra: list[Spectrum], wanted: str, library: str) -> Spectrum:
         [i for i, spectrum in enumerate(spectra) if spectrum.name == wanted]
         or [i for i, name in enumerate(names) if name == key]
         or [i for i, name in enumerate(names) if key in name]
+        or [i for i, name in enumerate(names) if f"'{name}'" in key]
         or [i for i, s in enumerate(spectra) if s.path and key == _folded(s.path.stem)]
     )
     # 'Sample 1' is plainly not 'Sample 12'.

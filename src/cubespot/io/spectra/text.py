@@ -28,6 +28,8 @@ def read_table(path: Path, text: str) -> list[Spectrum]:
     plotted = head.lstrip('\n\t ,;"').startswith("ENVI ASCII Plot")
     titles = re.findall(r'^"?Column \d+: *(.*?)(?:~~.*)?[",;\t]*$', text, re.M) if plotted else None
     series = find_series(parse_cells(text, path.name), titles)
+    if plotted:
+        series = _with_quoted_names(series)
     if path.suffix.lower() in (".sig", ".sed") or "Spectra Vista" in head or "foreoptic" in fields:
         series = [_field_reflectance(series, path, svc="foreoptic" not in fields)]
     elif len(series) == 1 and not (series[0].name or _GENERIC.sub("", series[0].title.lower())):
@@ -63,9 +65,17 @@ def _spectrum(series: Series, number: int, fields: dict[str, str], path: Path) -
     return Spectrum(values, bands.wavelengths, name, quantity, notes=(*series.notes, *notes))
 
 
+def _with_quoted_names(series: list[Series]) -> list[Series]:
+    """Where each title is a sentence with the material in quotes, that is the name."""
+    quoted = [re.findall(r"(?<!\w)'([^']+)'(?!\w)", one.title) for one in series]
+    if any(len(names) != 1 for names in quoted) or len({*map(tuple, quoted)}) < len(series):
+        return series
+    return [replace(one, name=names[0]) for one, names in zip(series, quoted, strict=True)]
+
+
 def _field_reflectance(series: list[Series], path: Path, *, svc: bool) -> Series:
     """The reflectance column, which follows the readings of the reference and the target."""
-    titled = [one for one in series if "reflect" in one.title.lower()]
+    titled = [one for one in series if re.search(r"reflect|tgt\./ref", one.title.lower())]
     if titled:
         return replace(titled[-1], name=path.stem)
     if svc and len(series) == 3:

@@ -1,0 +1,40 @@
+"""Tell what kind of thing a path holds, where the user has not said."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from cubespot.io.cubes.enmap import enmap_image
+from cubespot.io.cubes.envi import is_library
+from cubespot.io.cubes.named import could_be_cube
+from cubespot.io.envi_header import find_header, read_header
+from cubespot.io.reading import existing_file, first_bytes, reading
+from cubespot.io.variables import open_container
+
+Kind = Literal["cube", "spectra", "dataset", "model"]
+
+_BY_SUFFIX: dict[str, Kind] = {
+    **dict.fromkeys((".safetensors", ".onnx"), "model"),
+    **dict.fromkeys((".json", ".yaml", ".yml", ".xml"), "dataset"),
+    **dict.fromkeys((".txt", ".csv", ".tsv", ".sig", ".sed", ".asd", ".sli", ".spec"), "spectra"),
+    **dict.fromkeys((".xlsx", ".xls"), "spectra"),
+    **dict.fromkeys((".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"), "cube"),
+}
+
+
+def kind_of(path: Path) -> Kind:
+    """A folder of spectra counts as a dataset: only reading it tells the two apart."""
+    if enmap_image(path):
+        return "cube"
+    if os.path.isdir(path):  # noqa: PTH112
+        return "model" if any(path.glob("*.safetensors")) else "dataset"
+    path = existing_file(path)
+    if kind := _BY_SUFFIX.get(path.suffix.lower()):
+        return kind
+    with reading(path, "a cube or spectra"):
+        if (container := open_container(path)) is not None:
+            every = container.variables.values()
+            return "cube" if any(could_be_cube(container, item) for item in every) else "spectra"
+        if header_path := path if path.suffix.lower() == ".hdr" else find_header(path):
+            return "spectra" if is_library(read_header(header_path)) else "cube"
+    return "cube" if b"\0" in first_bytes(path) else "spectra"
