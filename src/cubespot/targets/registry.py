@@ -4,12 +4,18 @@ from typing import Any
 
 from cubespot.core.errors import OptionError
 from cubespot.targets import classical
+from cubespot.targets.auto import Auto
 from cubespot.targets.detector import Detector
+from cubespot.targets.diffusion.paper import PaperDiffusion
+from cubespot.targets.diffusion.practical import PracticalDiffusion
 from cubespot.targets.hcem import HierarchicalEnergy
 
-DEFAULT_METHOD = "ace"
+DEFAULT_METHOD = "auto"
 
 DETECTORS: dict[str, type[Detector]] = {
+    "auto": Auto,
+    "diffusion": PracticalDiffusion,
+    "diffusion-paper": PaperDiffusion,
     "ace": classical.AdaptiveCoherence,
     "mf": classical.MatchedFilter,
     "cem": classical.ConstrainedEnergy,

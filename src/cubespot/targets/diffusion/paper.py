@@ -1,0 +1,149 @@
+"""The diffusion paper's Algorithm 1, as published. docs/diffusion.md lists each departure."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from cubespot.core.cube import Cube
+from cubespot.core.errors import OptionError
+from cubespot.engine.blocks import BLOCK_PIXELS
+from cubespot.engine.moments import Moments
+from cubespot.engine.scene import Scene
+from cubespot.targets.detector import Query, Scorer
+from cubespot.targets.diffusion.forward import STEPS, ForwardProcess, Mode
+from cubespot.targets.diffusion.gaussians import Gaussian
+from cubespot.targets.diffusion.sample import whole_scene
+from cubespot.targets.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
+from cubespot.targets.diffusion.superpixels import Superpixels, segment
+from cubespot.targets.whitening import SquaredDistance, whitener
+
+if TYPE_CHECKING:
+    from cubespot.nn.denoiser import Denoiser
+
+MOST_VALUES = 50_000_000
+_WIDTHS = (256, 200, 100, 50)
+_BATCH_SIZE = 64
+_FIRST_RATE = 1e-4
+# At a constant rate the network learns the one draw of noise by heart.
+_RATE_DECAY = 0.99
+# A variance, on data scaled to [0, 1], below any sensor's noise. A flat background gets it.
+_FLAT = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class _Suppression:
+    denoiser: "Denoiser | None"
+    process: ForwardProcess
+    repeats: int
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        if self.denoiser is None:
+            return pixels
+        return self.denoiser.suppress(pixels, self.process.signal, self.process.noise, self.repeats)
+
+
+@dataclass(frozen=True, eq=False)
+class _UnitRange:
+    """Takes centred pixels to [0, 1], as the paper does before all else."""
+
+    shift: np.ndarray
+    low: float
+    span: float
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, centre: np.ndarray) -> "_UnitRange":
+        low = float((pixels.min(axis=0) + centre).min())
+        high = float((pixels.max(axis=0) + centre).max())
+        return cls((centre - low).astype(np.float32), low, high - low)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels + self.shift) / self.span
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    unit: _UnitRange
+    suppress: _Suppression
+    mean: np.ndarray
+    distance: SquaredDistance
+
+    def scores(self, pixels: np.ndarray) -> np.ndarray:
+        return self.distance(self.suppress(self.unit(pixels)) - self.mean)
+
+    def suppressed(self, pixels: np.ndarray) -> np.ndarray:
+        return self.suppress(self.unit(pixels)) * self.unit.span + self.unit.low
+
+
+class PaperDiffusion(DiffusionDetector):
+    """The squared distance (Eq. 16) from the background, once a denoiser has suppressed it.
+
+    The target only purifies the background, so anything unusual scores highly.
+    """
+
+    superpixels: int = Field(1500, ge=1)
+    """diffusion-paper: about how many superpixels to cut the scene into."""
+    timestep: int = Field(500, ge=1, le=STEPS)
+    """diffusion-paper: the fixed step t of the forward process; later is noisier (default 500)."""
+    diffusion_mode: Mode = "gamma"
+    """diffusion-paper: gamma adds the same noise at every step, alpha fresh noise."""
+    repeats: int = Field(5, ge=1, le=100)
+    """diffusion-paper: how many times to suppress the background (the paper's K)."""
+    epochs: int = Field(500, ge=0)
+    """diffusion-paper: passes over the training set; 0 leaves it untrained (default 500)."""
+    segmentation: bool = True
+    """diffusion-paper: purify and learn from superpixels, not single pixels (its Table 5)."""
+    suppression: bool = True
+    """diffusion-paper: suppress the background before measuring the distance (its Table 5)."""
+
+    def check(self, cube: Cube) -> None:
+        """Refuse a cube that is too large to hold in memory."""
+        if np.prod(cube.shape, dtype=np.int64) > MOST_VALUES:
+            raise OptionError(
+                f"diffusion-paper holds the whole cube in memory and takes at most "
+                f"{MOST_VALUES:,} values; {cube.name} is {' x '.join(map(str, cube.shape))}. "
+                "Use the method diffusion, which takes any size, or a --window."
+            )
+
+    def fit(self, scene: Scene, query: Query) -> Scorer:
+        self.check(scene.cube)
+        sample = whole_scene(scene)
+        labels = segment(sample, self.superpixels if self.segmentation else len(sample.pixels))
+        unit = _UnitRange.of(sample.pixels, scene.centre)
+        pixels = unit(sample.pixels)
+        del sample
+        regions = Superpixels.of(pixels, labels)
+        targets = (query.targets - unit.low) / unit.span
+        return Searches([self._search(pixels, regions, unit, target) for target in targets])
+
+    def _search(
+        self, pixels: np.ndarray, regions: Superpixels, unit: _UnitRange, target: np.ndarray
+    ) -> _Search:
+        kept = regions.background(target)
+        process = ForwardProcess.at(self.timestep, self.diffusion_mode)
+        denoiser = self._learn(regions.spectra[kept], process) if self.suppression else None
+        suppress = _Suppression(denoiser, process, self.repeats)
+        places = np.flatnonzero(kept[regions.labels])
+        blocks = np.split(places, range(BLOCK_PIXELS, len(places), BLOCK_PIXELS))
+        first, *others = (Moments.of(suppress(pixels[block])) for block in blocks)
+        moments = sum(others, first)
+        whiten = whitener(moments.covariance + _FLAT * np.eye(len(target)), moments.count)
+        return _Search(unit, suppress, moments.mean.astype(np.float32), SquaredDistance.of(whiten))
+
+    def _learn(self, spectra: np.ndarray, process: ForwardProcess) -> "Denoiser":
+        from cubespot.nn.denoiser import Denoiser
+        from cubespot.nn.denoiser_training import Lessons, train
+
+        rng = np.random.default_rng(self.seed)
+        bands = spectra.shape[1]
+        start = Denoiser.untrained(bands, _WIDTHS, rng, self.device)
+        background = Gaussian.of(spectra, extra=_FLAT * np.eye(bands))
+        if not self.segmentation:
+            # As many spectra as with superpixels, so that both get the same schedule.
+            spectra = spectra[rng.permutation(len(spectra))[: max(self.superpixels * 4 // 5, 1)]]
+        noise = background.draw(len(spectra), rng)
+        whiten = background.whitener(LOSS_LOADING)
+        lessons = Lessons(process(spectra, noise), noise - background.mean, whiten)
+        rates = [_FIRST_RATE * _RATE_DECAY**epoch for epoch in range(self.epochs)]
+        return train(start, lessons, rates=rates, batch_size=_BATCH_SIZE, rng=rng)
