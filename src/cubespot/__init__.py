@@ -12,6 +12,7 @@ _HOMES = {
     "Result": "workflows.result",
     "Spectrum": "core.spectrum",
     "detect": "workflows.detect",
+    "evaluate": "workflows.evaluate",
     "load_model": "workflows.models",
     "open_cube": "io.cubes",
     "read_library": "io.spectra",

@@ -34,6 +34,7 @@ def _app() -> App:
     app = App(
         name="cubespot",
         help="Find materials and objects in hyperspectral images.",
+        help_epilogue="Any command takes --config FILE: a TOML file of flags under [command].",
         version=__version__,
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
@@ -44,14 +45,37 @@ def _app() -> App:
     return app
 
 
+def _take_config(app: App, words: list[str]) -> None:
+    """`--config FILE` reads flags from the TOML table named after the command."""
+    if "--config" in words[:-1]:
+        from cyclopts.config import Toml
+
+        at = words.index("--config")
+        app.config = Toml(words[at + 1], must_exist=True)
+        del words[at : at + 2]
+
+
+def _cause(error: CycloptsError) -> str:
+    """Our own message where a set of options refused a value, in place of pydantic's wrapping."""
+    from pydantic import ValidationError
+
+    if isinstance(cause := error.__cause__, ValidationError):
+        problem = cause.errors()[0]
+        return str(problem.get("ctx", {}).get("error", problem["msg"]))
+    return str(error)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code. Our own errors print without a traceback."""
     log, handler = logging.getLogger("cubespot"), logging.StreamHandler(sys.stderr)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        code = _app()(arguments, exit_on_error=False, result_action="return_value")
-    except CycloptsError:  # already printed
+        app, words = _app(), list(sys.argv[1:] if arguments is None else arguments)
+        _take_config(app, words)
+        code = app(words, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        print(f"Error: {_cause(error)}", file=sys.stderr)
         return 2
     except (CubespotError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -44,6 +44,8 @@ class Cube:
     """Every file that it is read from; the one that names it comes first."""
     origin: tuple[int, int] = (0, 0)
     """Row and column in the file of this cube's first pixel."""
+    file_shape: tuple[int, int] | None = None
+    """Rows and columns of the whole file, if this cube is a window of it."""
     notes: tuple[str, ...] = ()
     """One line for each decision made while opening it."""
 
@@ -83,6 +85,7 @@ class Cube:
             mask=None if self.mask is None else self.mask[rows, cols],
             georef=None if self.georef is None else self.georef.window(rows, cols),
             origin=(self.origin[0] + rows.start, self.origin[1] + cols.start),
+            file_shape=self.file_shape or self.shape[:2],
         )
 
     def stored(self, rows: slice = ALL, cols: slice = ALL) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Atomic output: nothing half-written ever stands under a finished name."""
 
+import glob
 import os
+import platform
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cubespot.core.errors import OutputError
+
+_STAGE_PREFIX = f".unfinished-{platform.node()}-"
 
 
 def check_outputs(paths: Iterable[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -53,10 +57,43 @@ def atomic_folder(
         yield stage
         written = sorted((file.name for file in stage.iterdir()), key=lambda n: n == names[-1])
         check_outputs((out / n for n in {*names, *written}), overwrite=overwrite, inputs=inputs)
-        for name in reversed(names):
-            (out / name).unlink(missing_ok=True)
-        for name in written:
-            (stage / name).replace(out / name)
+        earlier = [
+            name for name in dict.fromkeys([*names[::-1], *written]) if (out / name).exists()
+        ]
+        (stage / ".earlier").mkdir()
+        _move_all(
+            [(out / name, stage / ".earlier" / name) for name in earlier]
+            + [(stage / name, out / name) for name in written]
+        )
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Make every move or none: one may fail, as when QGIS on Windows holds a file open."""
+    done = []
+    try:
+        for source, destination in moves:
+            source.replace(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.replace(source)
+        raise
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the scratch folders of processes on this machine that were killed."""
+    if os.name != "posix":  # elsewhere, asking whether a process lives would end it
+        return
+    for stage in folder.glob(f"{glob.escape(_STAGE_PREFIX)}*"):
+        owner = stage.name.removeprefix(_STAGE_PREFIX).partition("-")[0]
+        # One killed in mid-swap holds part of an earlier result.
+        if owner.isdigit() and not any(stage.glob(".earlier/*")):
+            try:
+                os.kill(int(owner), 0)
+            except ProcessLookupError:
+                shutil.rmtree(stage, ignore_errors=True)
+            except PermissionError:
+                continue
 
 
 @contextmanager
@@ -66,7 +103,8 @@ def _staging(folder: Path) -> Iterator[Path]:
     stage = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=folder))
+        _sweep(folder)
+        stage = Path(tempfile.mkdtemp(prefix=f"{_STAGE_PREFIX}{os.getpid()}-", dir=folder))
         yield stage
     except OSError as error:
         raise OutputError(

@@ -86,6 +86,19 @@ def valid_pixels(cube: Cube, stored: np.ndarray) -> np.ndarray | None:
     return None if invalid is None or not invalid.any() else ~invalid
 
 
+def stored_at(
+    cube: Cube, rows: np.ndarray, cols: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Read scattered pixels strip by strip: yields their indices and (n, bands) stored values."""
+    height = max(cube.source.chunk[0], 4 * BLOCK_PIXELS // cube.shape[1], 1)
+    order = np.argsort(rows, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(rows[order] // height)) + 1):
+        if len(group):
+            r, c = rows[group], cols[group]
+            stored = cube.stored(slice(r[0], r[-1] + 1), slice(c.min(), c.max() + 1))
+            yield group, stored[r - r[0], c - c.min()]
+
+
 def tiles(shape: tuple[int, ...], size: tuple[int, int]) -> Iterator[Window]:
     """Rectangles of at most `size` that cover `shape`, in raster order."""
     for top in range(0, shape[0], size[0]):

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, TypeVar
 
@@ -13,9 +13,10 @@ from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
-from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader, Window
+from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader, Window, stored_at
 from cubespot.engine.executors import Executor, Threads
 from cubespot.engine.moments import Moments
+from cubespot.engine.sampling import Sample, draw_sample
 from cubespot.engine.screening import Screening, screen
 
 T = TypeVar("T")
@@ -68,6 +69,15 @@ class Scene:
             lines.append(f"Masked {self.masked_pixels:,} of {total:,} pixels as no-data{why}.")
         return lines
 
+    @cached_property
+    def sample(self) -> Sample:
+        """Valid pixels from all over the scene: every one, if the scene is small."""
+        return draw_sample(self.cube, self.reader, self.moments.count)
+
+    def local(self) -> "Scene":
+        """The same scene on this machine's threads, for use after a cluster has gone."""
+        return self if isinstance(self.executor, Threads) else replace(self, executor=Threads())
+
     def each(self, work: Callable[[Cube], T], description: str) -> Iterator[tuple[Window, T]]:
         """Run `work` on every window, as a cube of its own, and yield the outcomes in order."""
         windows = self.reader.windows(self.cube)
@@ -97,13 +107,8 @@ class Scene:
     def pixels(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """The (n, bands) float32 spectra at some positions, not centred. Reads only their rows."""
         spectra = np.empty((len(rows), len(self.bands)), np.float32)
-        height = max(self.cube.source.chunk[0], BLOCK_PIXELS // self.cube.shape[1], 1)
-        order = np.argsort(rows, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(rows[order] // height)) + 1):
-            if len(group):
-                r, c = rows[group], cols[group]
-                stored = self.cube.stored(slice(r[0], r[-1] + 1), slice(c.min(), c.max() + 1))
-                spectra[group] = self.cube.scale(stored[r - r[0], c - c.min()])[:, self.bands]
+        for group, stored in stored_at(self.cube, rows, cols):
+            spectra[group] = self.cube.scale(stored[:, self.bands], self.bands)
         return spectra
 
 

@@ -48,7 +48,7 @@ class _Cosine(Scorer):
 
 
 @dataclass(frozen=True, eq=False)
-class _SignedCoherence(Scorer):
+class SignedCoherence(Scorer):
     projection: Linear
     distance: SquaredDistance
 
@@ -74,6 +74,8 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 class SpectralAngle(Detector):
     """The cosine of the angle between x and d: 1 is a perfect match at any brightness."""
+
+    ceiling: ClassVar[float | None] = 1.0
 
     def fit(self, scene: Scene, query: Query) -> Scorer:
         directions = np.ascontiguousarray(unit_rows(query.targets).T, np.float32)
@@ -118,11 +120,13 @@ class InterferenceMinimised(Detector):
 class AdaptiveCoherence(Detector):
     """ACE: the squared cosine between x - m and d - m after whitening, with the cosine's sign."""
 
+    ceiling: ClassVar[float | None] = 1.0
+
     def fit(self, scene: Scene, query: Query) -> Scorer:
         whiten = background_whitener(scene.moments)
         filters = unit_rows((query.targets - scene.moments.mean) @ whiten) @ whiten.T
         projection = Linear.of(filters, scene, scene.moments.mean)
-        return _SignedCoherence(projection, SquaredDistance.of(whiten))
+        return SignedCoherence(projection, SquaredDistance.of(whiten))
 
 
 class ReedXiaoli(Detector):

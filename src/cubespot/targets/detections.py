@@ -1,13 +1,15 @@
 """From score maps and thresholds to a ranked list of objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
+from cubespot.engine.blocks import stored_at
 from cubespot.engine.scene import Scene
 from cubespot.targets.classical import unit_rows
-from cubespot.targets.whitening import background_whitener, unit_gain_filters
+from cubespot.targets.labelling import label_pixels
+from cubespot.targets.matching import Matcher
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Detection:
     rank: int
     material: str
     row: float
-    """Of the centroid; the centre of the first pixel is 0."""
+    """Of the centroid, weighted by fill; the centre of the first pixel is 0."""
     col: float
     peak_row: int
     peak_col: int
@@ -28,22 +30,49 @@ class Detection:
     score: float
     """At the peak."""
     fill: float | None
-    """The estimated share of the peak pixel that the material covers; None without a target."""
+    """The estimated share of its fullest pixel that the material covers; None without a target."""
     angle: float | None
-    """Degrees between the peak pixel's spectrum and the target: 0 is a perfect match."""
+    """Degrees between that pixel's spectrum and the target: 0 is a perfect match."""
     coherence: float | None
-    """The cosine between them once the background is removed: 1 is a perfect match, at any fill."""
+    """The cosine between them once the background is removed: 1 is a perfect match."""
+    confirmed: bool
+    """Whether some pixel of it is explained as the target mixed with background."""
 
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """The labelled pixels behind a list of detections."""
+    """A list of detections, and the pixels that they cover."""
 
     detections: list[Detection]
     rows: np.ndarray
     cols: np.ndarray
     layers: np.ndarray
     """For each pixel, the index of its detection's material."""
+    unconfirmed: int
+    """How many more objects passed the threshold but were left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Pixels:
+    """Columns with one entry for each pixel of each object."""
+
+    objects: np.ndarray
+    layers: np.ndarray
+    rows: np.ndarray
+    cols: np.ndarray
+    scores: np.ndarray
+    fill: np.ndarray
+    angle: np.ndarray
+    coherence: np.ndarray
+    confirmed: np.ndarray
+
+    def __getitem__(self, which: np.ndarray) -> "_Pixels":
+        return _Pixels(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    def best(self, column: np.ndarray) -> np.ndarray:
+        """For each object in turn, the index of its pixel that is highest in a column."""
+        order = np.lexsort((-column, self.objects))
+        return order[np.diff(self.objects[order], prepend=-1) != 0]
 
 
 def find_objects(
@@ -52,48 +81,87 @@ def find_objects(
     names: Sequence[str],
     scene: Scene,
     targets: np.ndarray,
+    *,
+    confirm: bool = True,
 ) -> Objects:
-    """Group (k, rows, cols) scores above their thresholds into objects, best first."""
-    from scipy import ndimage
+    """Group (k, rows, cols) scores above their thresholds into objects, best first.
 
-    above = np.zeros(layers.shape[1:], bool)
-    best = np.zeros(layers.shape[1:], np.int32)
-    top = np.full(layers.shape[1:], -np.inf, np.float32)
+    An object that several materials claim is listed once, under the one that matches it best.
+    With `confirm`, objects whose spectra do not bear out the target are counted but not listed.
+    """
+    pixels = _measure(layers, thresholds, scene, targets)
+    confirmed = np.isin(pixels.objects, pixels.objects[pixels.confirmed])
+    if len(layers) > 1:
+        kept = _best_claims(pixels, confirmed, layers.shape[2])
+        pixels, confirmed = pixels[kept], confirmed[kept]
+    unconfirmed = 0
+    if confirm:
+        unconfirmed = len(np.unique(pixels.objects[~confirmed]))
+        pixels = pixels[confirmed]
+    detections = _describe(pixels, names, matched=len(targets) > 0)
+    return Objects(detections, pixels.rows, pixels.cols, pixels.layers, unconfirmed)
+
+
+def _measure(
+    layers: np.ndarray, thresholds: Sequence[float], scene: Scene, targets: np.ndarray
+) -> _Pixels:
+    parts, count = [], 0
     for index, (layer, threshold) in enumerate(zip(layers, thresholds, strict=True)):
-        wins = (layer > threshold) & (layer > top)
-        above |= wins
-        best[wins], top[wins] = index, layer[wins]
-    labels, _ = ndimage.label(above, np.ones((3, 3)))
-    rows, cols = np.nonzero(above)
-    order = np.lexsort((-top[rows, cols], labels[rows, cols]))
-    rows, cols = rows[order], cols[order]
-    starts = np.flatnonzero(np.diff(labels[rows, cols], prepend=0))
-    areas = np.diff(starts, append=len(rows))
-    peak_rows, peak_cols = rows[starts], cols[starts]
-    materials = best[peak_rows, peak_cols]
-    matches = _matches(scene, scene.pixels(peak_rows, peak_cols), targets, materials)
-    detections = []
-    for rank, at in enumerate(np.argsort(-top[peak_rows, peak_cols], kind="stable"), 1):
-        r, c = (axis[starts[at] : starts[at] + areas[at]] for axis in (rows, cols))
-        box = (int(r.min()), int(c.min()), int(r.max()) + 1, int(c.max()) + 1)
-        fill, angle, coherence = matches[at]
-        detections.append(
-            Detection(
-                rank, names[materials[at]], float(r.mean()), float(c.mean()), int(r[0]), int(c[0]),
-                box, len(r), float(top[r[0], c[0]]), fill, angle, coherence,
-            )
+        rows, cols = np.divmod(np.flatnonzero(layer > threshold), layer.shape[1])
+        objects = count + label_pixels(rows, cols)
+        parts.append((objects, np.full(len(rows), index), rows, cols, layer[rows, cols]))
+        count = objects.max(initial=count - 1) + 1
+    objects, materials, rows, cols, scores = map(np.concatenate, zip(*parts, strict=True))
+    fill, angle, coherence = np.ones((3, len(rows)))
+    confirmed = np.ones(len(rows), bool)
+    if len(targets) and len(rows):
+        matcher, directions = Matcher.of(scene, targets), unit_rows(targets)
+        for group, stored in stored_at(scene.cube, rows, cols):
+            centred = scene.cube.scale(stored[:, scene.bands], scene.bands, scene.centre)
+            match = matcher.match(centred, materials[group])
+            cosine = np.vecdot(unit_rows(centred + scene.centre), directions[materials[group]])
+            angle[group] = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+            fill[group], coherence[group] = match.fill, match.coherence
+            confirmed[group] = match.confirmed
+    return _Pixels(objects, materials, rows, cols, scores, fill, angle, coherence, confirmed)
+
+
+def _best_claims(pixels: _Pixels, confirmed: np.ndarray, width: int) -> np.ndarray:
+    """Which pixels belong to an object that no other material beats at its best pixel."""
+    merit = pixels.coherence + 2 * confirmed
+    places = pixels.rows * width + pixels.cols
+    order = np.lexsort((-merit, places))
+    winners = order[np.diff(places[order], prepend=-1) != 0]
+    unbeaten = np.intersect1d(pixels.best(merit), winners)
+    return np.isin(pixels.objects, pixels.objects[unbeaten])
+
+
+def _describe(pixels: _Pixels, names: Sequence[str], matched: bool) -> list[Detection]:
+    pixels = pixels[np.argsort(pixels.objects, kind="stable")]
+    starts = np.flatnonzero(np.diff(pixels.objects, prepend=-1))
+    peaks, fullest = pixels[pixels.best(pixels.scores)], pixels[pixels.best(pixels.fill)]
+    weights = np.clip(pixels.fill, 1e-6, 1)
+    places = np.column_stack([pixels.rows, pixels.cols])
+    centroids = np.add.reduceat(places * weights[:, None], starts)
+    centroids /= np.add.reduceat(weights, starts)[:, None]
+    corners = [np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1]
+    boxes, areas = np.hstack(corners), np.diff(starts, append=len(places))
+    confirmed = np.logical_or.reduceat(pixels.confirmed, starts)
+    return [
+        Detection(
+            rank=rank,
+            material=names[peaks.layers[at]],
+            row=round(float(centroids[at, 0]), 6),
+            col=round(float(centroids[at, 1]), 6),
+            peak_row=int(peaks.rows[at]),
+            peak_col=int(peaks.cols[at]),
+            box=tuple(boxes[at].tolist()),
+            area=int(areas[at]),
+            score=float(peaks.scores[at]),
+            fill=float(np.clip(fullest.fill[at], 0, 1)) if matched else None,
+            angle=float(fullest.angle[at]) if matched else None,
+            coherence=float(fullest.coherence[at]) if matched else None,
+            confirmed=bool(confirmed[at]),
         )
-    return Objects(detections, rows, cols, np.repeat(materials, areas))
-
-
-def _matches(scene: Scene, pixels: np.ndarray, targets: np.ndarray, materials: np.ndarray) -> list:
-    if not len(targets):
-        return [(None, None, None)] * len(pixels)
-    mean, whiten = scene.moments.mean, background_whitener(scene.moments)
-    fill = np.vecdot(pixels - mean, unit_gain_filters(whiten, targets - mean)[materials])
-    cosine = np.vecdot(unit_rows(pixels.astype(float)), unit_rows(targets)[materials])
-    coherence = np.vecdot(
-        unit_rows((pixels - mean) @ whiten), unit_rows((targets - mean) @ whiten)[materials]
-    )
-    angle = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
-    return np.column_stack([np.clip(fill, 0, 1), angle, coherence]).tolist()
+        for rank, at in enumerate(np.argsort(-peaks.scores, kind="stable"), 1)
+    ]

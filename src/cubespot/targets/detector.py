@@ -42,6 +42,8 @@ class Detector(Options):
     needs_target: ClassVar[bool] = True
     takes_rejects: ClassVar[bool] = False
     suppresses: ClassVar[bool] = False
+    ceiling: ClassVar[float | None] = None
+    """The highest possible score, if there is one. The fitted threshold stays below it."""
 
     @abstractmethod
     def fit(self, scene: Scene, query: Query) -> Scorer:

@@ -11,22 +11,43 @@ _NULL = 1e-12
 _PANEL = 64
 
 
-def whitener(matrix: np.ndarray, count: int) -> np.ndarray:
-    """W, of shape (bands, rank), with W W' the inverse of a covariance or correlation matrix.
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Principal axes of bands that are each scaled to unit spread, so units do not matter."""
 
-    Directions in which no pixel varies (duplicate bands) are left out: they would turn the
-    slightest error in the target into the whole score. A matrix from no more pixels (`count`) than
-    bands is first shrunk towards its diagonal. Neither step depends on the bands' units.
-    """
-    spread = np.sqrt(np.maximum(np.diag(matrix), 0))
-    spread[spread == 0] = np.inf
-    variances, axes = np.linalg.eigh(matrix / np.outer(spread, spread))
-    if count <= len(matrix) + 1:
-        # Unseen directions get as much variance as the weaker of the seen ones.
-        variances = np.maximum(variances, 0) + np.median(variances[-max(count - 1, 1) :])
-    # A negative eigenvalue is rounding, and shows how large rounding is.
-    kept = variances > max(_NULL * variances[-1], -2 * variances[0])
-    return axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
+    axes: np.ndarray
+    """(bands, rank): `x @ axes` has uncorrelated components."""
+    variances: np.ndarray
+    """(rank,), of those components; they average about 1."""
+    spread: np.ndarray
+    """(bands,)."""
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, count: int) -> "Basis":
+        """The basis of a covariance or correlation matrix that comes from `count` pixels.
+
+        Directions in which no pixel varies (duplicate bands) are left out: they would turn the
+        slightest error in the target into the whole score. A matrix from no more pixels than bands
+        is first shrunk towards its diagonal.
+        """
+        spread = np.sqrt(np.maximum(np.diag(matrix), 0))
+        spread[spread == 0] = np.inf
+        variances, axes = np.linalg.eigh(matrix / np.outer(spread, spread))
+        if count <= len(matrix) + 1:
+            # Unseen directions get as much variance as the weaker of the seen ones.
+            variances = np.maximum(variances, 0) + np.median(variances[-max(count - 1, 1) :])
+        # A negative eigenvalue is rounding, and shows how large rounding is.
+        kept = variances > max(_NULL * variances[-1], -2 * variances[0])
+        return cls(axes[:, kept] / spread[:, None], variances[kept], spread)
+
+    def whitener(self, loading: float = 0.0) -> np.ndarray:
+        """(bands, rank). `loading` adds that share of each band's variance to the diagonal."""
+        return self.axes / np.sqrt(self.variances + loading)
+
+
+def whitener(matrix: np.ndarray, count: int) -> np.ndarray:
+    """W, of shape (bands, rank), with W W' the inverse of a covariance or correlation matrix."""
+    return Basis.of(matrix, count).whitener()
 
 
 def background_whitener(moments: Moments) -> np.ndarray:

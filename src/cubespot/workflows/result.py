@@ -11,6 +11,7 @@ import numpy as np
 from cubespot.engine.scene import Scene
 from cubespot.targets.detections import Detection, Objects, find_objects
 from cubespot.targets.detector import Detector, Query, Scorer
+from cubespot.targets.matching import Matcher
 from cubespot.targets.thresholds import fit_threshold
 
 
@@ -28,6 +29,7 @@ class Result:
     scene: Scene
     query: Query
     false_alarm_rate: float
+    confirm: bool
     notes: tuple[str, ...]
     """One line for each decision made on the input."""
     inputs: tuple[Path, ...] = ()
@@ -54,22 +56,40 @@ class Result:
     @cached_property
     def thresholds(self) -> tuple[float, ...]:
         """For each layer, the score that background exceeds at `false_alarm_rate`."""
-        return tuple(fit_threshold(layer, self.false_alarm_rate) for layer in self.layers)
+        sample, targets = self.scene.sample, self.query.targets
+        backgrounds = np.ones((1, len(sample.rows)), bool)
+        if len(targets):
+            backgrounds = Matcher.of(self.scene, targets).background(sample.values)
+        return tuple(
+            fit_threshold(sample.of(layer)[kept], self.false_alarm_rate, self.detector.ceiling)
+            for layer, kept in zip(self.layers, backgrounds, strict=True)
+        )
 
     @cached_property
     def objects(self) -> Objects:
         """The detections at the fitted thresholds, with their pixels."""
         return self.objects_above(self.thresholds)
 
-    def objects_above(self, thresholds: tuple[float, ...]) -> Objects:
+    def objects_above(
+        self, thresholds: tuple[float, ...], *, confirm: bool | None = None
+    ) -> Objects:
         """The detections at other thresholds, one for each layer."""
-        return find_objects(self.layers, thresholds, self.names, self.scene, self.query.targets)
+        confirm = self.confirm if confirm is None else confirm
+        return find_objects(
+            self.layers, thresholds, self.names, self.scene, self.query.targets, confirm=confirm
+        )
 
-    def detections(self, *, threshold: float | None = None) -> list[Detection]:
-        """The objects above the fitted threshold, or above a given score, best first."""
-        if threshold is None:
+    def detections(
+        self, *, threshold: float | None = None, confirm: bool | None = None
+    ) -> list[Detection]:
+        """The objects above the fitted threshold, or above a given score, best first.
+
+        `confirm=False` also lists those whose spectra do not bear out the target.
+        """
+        if threshold is None and confirm is None:
             return list(self.objects.detections)
-        return self.objects_above((threshold,) * len(self.layers)).detections
+        thresholds = self.thresholds if threshold is None else (threshold,) * len(self.layers)
+        return self.objects_above(thresholds, confirm=confirm).detections
 
     def save(self, out: str | PathLike[str], **options: Any) -> Path:
         """Write the result into a folder. `options` are those of `SaveOptions`."""

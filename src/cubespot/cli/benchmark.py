@@ -1,0 +1,71 @@
+"""cubespot benchmark"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cubespot.cli.printing import print_table
+from cubespot.workflows.benchmark import benchmark
+from cubespot.workflows.public_scenes import PublicScenes
+
+Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
+
+
+def command(
+    *,
+    methods: Annotated[Names, Parameter(alias="--method")] = ("auto", "ace", "mf", "cem"),
+    protocols: Annotated[Names, Parameter(alias="--protocol")] = (
+        "click",
+        "field",
+        "implant",
+        "absent",
+        "central",
+    ),
+    data: Path | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Run the accuracy protocols on the public scenes.
+
+    Parameters
+    ----------
+    methods
+        The detectors to compare, each at its defaults.
+    protocols
+        Any of click, field, implant, absent, central and paper.
+    data
+        The folder of scenes. Without it they are downloaded once and cached.
+    out
+        A folder for benchmark.json and the ROC plots.
+    overwrite
+        Replace an earlier result in that folder.
+    json
+        Print every run as JSON instead of the table.
+    """
+    methods, protocols = (tuple(",".join(names).split(",")) for names in (methods, protocols))
+    found = benchmark(methods, protocols, PublicScenes(data), out=out, overwrite=overwrite)
+    if json:
+        print(found.as_json())
+        return
+    rows = [
+        [protocol, method, *(_cell(figures, key) for key in _COLUMNS)]
+        for protocol in protocols
+        for method, by_protocol in found.summary().items()
+        if (figures := by_protocol.get(protocol))
+    ]
+    print_table(["protocol", "method", *(title for title, _ in _COLUMNS.values())], rows)
+
+
+_COLUMNS = {
+    "auc": ("ROC AUC", ".4f"),
+    "ap": ("AP", ".3f"),
+    "panels": ("panels of 10", "d"),
+    "detections": ("false detections", ".2f"),
+    "seconds": ("seconds a run", ".3f"),
+}
+
+
+def _cell(figures: dict[str, float], key: str) -> str:
+    return format(figures[key], _COLUMNS[key][1]) if key in figures else ""

@@ -1,0 +1,51 @@
+"""cubespot detect"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from cubespot.cli.printing import print_result
+from cubespot.cli.search_flags import (
+    CubeFlags,
+    MethodFlags,
+    SearchFlags,
+    TargetFlags,
+    flags,
+    request_from,
+)
+from cubespot.workflows.batch import SUMMARY_NAME, is_many
+from cubespot.workflows.detect_files import detect_file, detect_many
+from cubespot.workflows.save import SaveOptions
+
+
+def command(
+    cubes: list[Path],
+    /,
+    *,
+    out: Path,
+    scheduler: str | None = None,
+    target: TargetFlags = None,
+    search: SearchFlags = None,
+    save: Annotated[SaveOptions | None, flags("Output")] = None,
+    reading: CubeFlags = None,
+    method: MethodFlags = None,
+) -> int:
+    """Score a cube against a spectrum and list the detections.
+
+    Parameters
+    ----------
+    cubes
+        A cube; or several, a folder or a pattern, each of which gets a folder in --out.
+    out
+        The folder for scores.tif, detections.csv, report.html and run.json.
+    scheduler
+        The address of a Dask scheduler, to run on a cluster.
+    """
+    request, save = request_from(target, search, method, reading), save or SaveOptions()
+    if not is_many(cubes):
+        print_result(detect_file(cubes[0], out, request, save, scheduler), out)
+        return 0
+    counts = Counter(o.status for o in detect_many(cubes, out, request, save, scheduler))
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(f"Scenes: {tally}. See {out / SUMMARY_NAME}")
+    return 1 if counts["failed"] else 0

@@ -1,0 +1,46 @@
+"""The flags that `detect` and `sensitivity` share, derived from the options' own declarations."""
+
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+from pydantic import Field, create_model
+
+from cubespot.core.options import Options
+from cubespot.io.cubes import CubeOptions
+from cubespot.targets.registry import DETECTORS
+from cubespot.workflows.detect import SearchOptions
+from cubespot.workflows.detect_files import Request, TargetOptions
+
+
+def flags(title: str) -> Parameter:
+    """Spread a set of options into flags under one heading."""
+    return Parameter(name="*", group=Group.create_ordered(title))
+
+
+def _method_options() -> type[Options]:
+    """Every method's options in one set. An unset flag leaves the method its own default."""
+    fields: dict[str, Any] = {}
+    for detector in DETECTORS.values():
+        for name, field in detector.model_fields.items():
+            optional = field.annotation | None  # type: ignore[operator]
+            fields.setdefault(name, (optional, Field(None, description=field.description)))
+    return create_model("MethodOptions", __base__=Options, **fields)
+
+
+TargetFlags = Annotated[TargetOptions | None, flags("Target")]
+SearchFlags = Annotated[SearchOptions | None, flags("Search")]
+CubeFlags = Annotated[CubeOptions | None, flags("Reading the cube")]
+MethodFlags = Annotated[_method_options() | None, flags("Options of single methods")]  # type: ignore[valid-type]
+
+
+def request_from(
+    target: TargetOptions | None,
+    search: SearchOptions | None,
+    method: Options | None,
+    cube: CubeOptions | None,
+) -> Request:
+    """The request that the flags spell out."""
+    chosen = {} if method is None else method.model_dump(exclude_none=True)
+    return Request(
+        target or TargetOptions(), search or SearchOptions(), chosen, cube or CubeOptions()
+    )

@@ -1,0 +1,53 @@
+"""A bounded, repeatable sample of a scene, for estimates that do not need every pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubespot.core.cube import Cube
+from cubespot.engine.blocks import BlockReader
+
+SAMPLE_PIXELS = 2**15
+_FEWEST_ROWS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Valid pixels in raster order."""
+
+    rows: np.ndarray
+    cols: np.ndarray
+    values: np.ndarray
+    """(n, bands) float32, less the scene's centre."""
+
+    def of(self, image: np.ndarray) -> np.ndarray:
+        """The (n,) values of a (rows, cols) image at these pixels."""
+        return image[self.rows, self.cols]
+
+
+def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> Sample:
+    """Every n-th valid pixel of evenly spaced rows. It does not depend on the file's layout."""
+    rows, cols, _ = cube.shape
+    share = min(SAMPLE_PIXELS / valid_count, 1)
+    lines = min(rows, max(_FEWEST_ROWS, round(rows * share)))
+    step = max(round(lines / rows / share), 1)
+    if lines == rows:
+        height = max(SAMPLE_PIXELS // cols, 1)
+        strips = [slice(top, top + height) for top in range(0, rows, height)]
+    else:
+        tops = (np.arange(lines) * 2 + 1) * rows // (2 * lines)
+        strips = [slice(top, top + 1) for top in tops.tolist()]
+    parts = []
+    seen = 0
+    for strip in strips:
+        for block in reader.blocks(cube.window(strip, slice(None))):
+            shape = [side.stop - side.start for side in block.place]
+            r, c = np.nonzero(np.ones(shape, bool) if block.valid is None else block.valid)
+            picked = slice(-seen % step, None, step)
+            top, left = strip.start + block.place[0].start, block.place[1].start
+            parts.append((r[picked] + top, c[picked] + left, block.values[picked].copy()))
+            seen += len(r)
+    if not parts:
+        # The valid pixels lie in a few rows between those that were tried.
+        return draw_sample(cube, reader, min(valid_count // 8, SAMPLE_PIXELS * 8) or 1)
+    return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))

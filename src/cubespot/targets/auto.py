@@ -1,0 +1,152 @@
+"""The default detector: the stronger of two kinds of evidence, on the scene's own tail scale.
+
+A trace of a well-known material shows only to a sharp filter. A target that fills much of a pixel,
+whose spectrum is known only roughly, is better found by forgiving filters and by its neighbours.
+docs/methods.md explains each part and gives its ablation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cubespot.engine.moments import Moments
+from cubespot.engine.scene import Scene, blank_image
+from cubespot.engine.spatial import blur, dilate, map_tiles, top_hat
+from cubespot.targets.classical import TINY, AdaptiveCoherence, unit_rows
+from cubespot.targets.detector import Detector, Query, Scorer
+from cubespot.targets.matching import Matcher
+from cubespot.targets.thresholds import Evidence
+from cubespot.targets.whitening import Basis
+
+# Diagonal loadings, as shares of each band's variance.
+_FINE, _COARSE = 0.01, 3.0
+_ANOMALIES = 0.01
+_OBJECT_RADIUS = 2
+_HALO = 2 * _OBJECT_RADIUS + 1
+# Evidence past this, about one pixel in 50, counts only slowly for being unusual.
+_UNUSUAL_ENOUGH = 4.0
+# Neighbours lend no more than a score this rare, so that an object does not grow a rim.
+_LENT_QUANTILE = 0.997
+# What the sharp filter must gain before it outranks the three forgiving parts.
+_TRACE_HANDICAP = 4.0
+# A target within a few noise lengths of the mean is mostly noise to the sharp filter.
+_NOISE_LENGTHS = 2.0
+
+
+class Auto(Detector):
+    """Finds traces and whole objects alike, with no tuning."""
+
+    def fit(self, scene: Scene, query: Query) -> Scorer:
+        matcher = Matcher.of(scene, query.targets)
+        variances = matcher.basis.variances
+        distance = matcher.targets**2 @ (1 / variances)
+        trust = distance / (distance + _NOISE_LENGTHS**2 * len(variances))
+        usual = _without_anomalies(scene, matcher.basis)
+        return _AutoScorer(
+            _Features(AdaptiveCoherence().fit(scene, query), _Forgiving.of(scene, usual, query)),
+            matcher,
+            trust,
+        )
+
+
+def _without_anomalies(scene: Scene, basis: Basis) -> Moments:
+    """Moments of the sample less its oddest pixels, which would otherwise hide their own kind."""
+    pixels = scene.sample.values
+    white = pixels @ basis.whitener(_FINE).astype(np.float32)
+    distance = np.einsum("ij,ij->i", white, white)
+    usual = pixels[distance <= np.quantile(distance, 1 - _ANOMALIES)]
+    moments = Moments.of_centred([usual], scene.centre)
+    # A band that varies only in those pixels still needs a scale.
+    floor = 1e-4 * np.diag(np.diag(scene.moments.covariance)) * moments.count
+    return Moments(moments.count, moments.mean, moments.scatter + floor)
+
+
+@dataclass(frozen=True, eq=False)
+class _Forgiving:
+    """Signed squared cosines to each target at two loadings, and the distance from the usual."""
+
+    shift: np.ndarray
+    axes: np.ndarray
+    weights: np.ndarray
+    """(rank, 2)."""
+    filters: np.ndarray
+    """(rank, 2 k)."""
+
+    @classmethod
+    def of(cls, scene: Scene, usual: Moments, query: Query) -> "_Forgiving":
+        basis = Basis.of(usual.covariance, usual.count)
+        weights = 1 / (basis.variances + np.array([[_FINE], [_COARSE]]))
+        targets = (query.targets - usual.mean) @ basis.axes
+        filters = np.vstack([unit_rows(targets * root) * root for root in np.sqrt(weights)])
+        arrays = (scene.centre - usual.mean, basis.axes, weights.T, filters.T)
+        return cls(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+    def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        pixels += self.shift
+        rotated = pixels @ self.axes
+        cosines = (self.filters.T @ rotated.T).reshape(2, -1, len(pixels))
+        rotated *= rotated
+        distances = np.maximum((rotated @ self.weights).T, TINY)
+        cosines *= np.abs(cosines)
+        cosines /= distances[:, None]
+        return cosines.reshape(-1, len(pixels)), np.sqrt(distances[:1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """For k targets: k sharp, k fine and k coarse matches, then the one anomaly score."""
+
+    sharp: Scorer
+    forgiving: _Forgiving
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        features = np.vstack([self.sharp(pixels), *self.forgiving(pixels)])
+        # -ln(1 - cos^2) has an exponential tail on a Gaussian background.
+        cosines = features[:-1]
+        np.copysign(np.log1p(-np.minimum(np.abs(cosines), 0.998)), cosines, out=cosines)
+        return features
+
+
+@dataclass(frozen=True, eq=False)
+class _AutoScorer(Scorer):
+    features: _Features
+    matcher: Matcher
+    trust: np.ndarray
+
+    def score(self, scene: Scene, layers: int) -> np.ndarray:
+        features = scene.map(self.features, 3 * layers + 1, "Scoring")
+        sample, shape = scene.sample, features.shape[1:]
+        scores = blank_image((layers, *shape))
+        scratch = np.empty(shape, np.float32)
+        unusual = map_tiles(_stands_out, [features[-1]], _HALO, np.empty(shape, np.float32))
+        for index, background in enumerate(self.matcher.background(sample.values)):
+            sharp, fine, coarse = features[index:-1:layers]
+            for image, spread in (fine, blur), (coarse, dilate):
+                lent = np.float32(np.quantile(sample.of(image)[background], _LENT_QUANTILE))
+                image[...] = map_tiles(partial(_supported, spread, lent), [image], 1, scratch)
+            images = [sharp, fine, coarse, unusual]
+            scales = [Evidence.fit(sample.of(image)[background]) for image in images]
+            map_tiles(partial(_combine, scales, self.trust[index]), images, 0, scores[index])
+        return scores
+
+
+def _stands_out(distance: np.ndarray) -> np.ndarray:
+    return blur(top_hat(distance, _OBJECT_RADIUS))
+
+
+def _supported(
+    spread: Callable[[np.ndarray], np.ndarray], lent: np.float32, image: np.ndarray
+) -> np.ndarray:
+    shared = np.minimum(image, lent)
+    return spread(shared) + (image - shared)
+
+
+def _combine(scales: list[Evidence], trust: float, *images: np.ndarray) -> np.ndarray:
+    sharp, fine, coarse, unusual = (
+        scale(image) for scale, image in zip(scales, images, strict=True)
+    )
+    excess = np.maximum(unusual - _UNUSUAL_ENOUGH, 0)
+    whole = (fine + coarse + unusual - excess + np.log1p(excess)) / 3
+    return np.maximum(whole, np.float32(trust) * sharp - _TRACE_HANDICAP)
