@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from cubespot.cli.printing import printable
 from cubespot.io.cubes import CubeOptions
 from cubespot.workflows.info import describe
 
@@ -52,8 +53,7 @@ def command(
     width = max(map(len, shown))
     for title, lines in shown.items():
         for number, line in enumerate(lines):
-            # Names come from files, and must not be able to steer the terminal.
-            print(f"{'' if number else title:{width}}  {''.join(filter(str.isprintable, line))}")
+            print(f"{'' if number else title:{width}}  {printable(line)}")
 
 
 def _lines(key: str, value: Any) -> list[str]:

@@ -73,12 +73,13 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     check_size(path.name, path.stat().st_size, limit)
     with reading(path, "text"):
         text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip("\0\x1a")
-    if "\0" in text:
+    # ASD's text exports pad their comment line with NUL; UTF-16 has one in every other place.
+    if text.count("\0") * 5 > len(text):
         raise ReadError(
             f"{path.name} is not UTF-8 text: it is UTF-16 or binary. "
             "Save it as UTF-8 text (in a spreadsheet: CSV UTF-8)."
         )
-    return text
+    return text.replace("\0", "")
 
 
 def check_size(name: str, size: int, limit: int = MAX_LOADED_BYTES) -> None:

@@ -14,6 +14,7 @@ from cubespot.core.source import ArraySource, Source
 from cubespot.io.raw import Axes, RawSource
 from cubespot.io.reading import check_size, describe_shape, first_bytes, list_some, reading
 
+ARRAY_SUFFIXES = (".mat", ".npy", ".npz", ".nc", ".nc4", ".h5", ".hdf5", ".he5")
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 

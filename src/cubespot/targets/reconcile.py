@@ -68,7 +68,7 @@ def reconcile(
     by_file = defaultdict(list)
     for row, spectrum in enumerate(spectra):
         by_file[spectrum.path or row].append(row)
-    heights, scaled = peaks(values[:, used]), defaultdict(list)
+    heights, scaled = peaks(values[:, used]), defaultdict[float, list[Spectrum]](list)
     for rows in by_file.values():
         # One of the brighter spectra speaks for its file, so that dark ones are never misjudged.
         speaker = sorted(rows, key=lambda row: heights[row])[len(rows) * 3 // 4]
@@ -100,7 +100,7 @@ def _on_bands(
                 f"({describe_shape(shape)})."
             )
         by_axis[shape, None if axis is None else np.asarray(axis, float).tobytes()].append(row)
-    result, done = np.empty((len(spectra), cube.shape[2])), defaultdict(list)
+    result, done = np.empty((len(spectra), cube.shape[2])), defaultdict[str, list[Spectrum]](list)
     for rows in by_axis.values():
         values = without_markers(np.array([spectra[row].values for row in rows]))
         result[rows], how = _fit_axis(values, spectra[rows[0]], cube, live, notes)

@@ -104,7 +104,7 @@ def _contents(cube: Cube) -> tuple[Facts, list[str]]:
         screening = screen(cube)
         scene = survey(cube, screening) if whole else None
     except MismatchError as error:
-        return {}, [f"Anything to search: {error}"]
+        return {}, [str(error)]
     dropped = scene.dropped if scene else screening.dropped
     known = screening.pixels[:, screening.usable]
     return {

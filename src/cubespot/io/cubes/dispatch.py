@@ -10,12 +10,12 @@ from cubespot.io.cubes.enmap import ENMAP_IMAGE, enmap_image, with_enmap_metadat
 from cubespot.io.cubes.envi import describes_tiff, open_envi, with_header
 from cubespot.io.envi_header import find_data, find_header, read_header
 from cubespot.io.reading import check_shape, existing_file, first_bytes, reading, split_selector
+from cubespot.io.variables import ARRAY_SUFFIXES, open_container
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _JPEG_2000 = b"\0\0\0\x0cjP  "
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff")
 _ENCODED = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg")
-_NAMED_ARRAYS = (".mat", ".npy", ".npz", ".nc", ".nc4", ".h5", ".hdf5", ".he5")
 
 
 def open_source(source: Any, *, variable: str | None = None, band_axis: int | None = None) -> Cube:
@@ -37,13 +37,11 @@ def open_source(source: Any, *, variable: str | None = None, band_axis: int | No
 
 def _open_file(path: Path, variable: str | None, band_axis: int | None) -> Cube:
     suffix = path.suffix.lower()
-    if suffix in _NAMED_ARRAYS or (suffix != ".hdr" and find_header(path) is None):
-        from cubespot.io.variables import open_container
+    is_envi = suffix == ".hdr" or (suffix not in ARRAY_SUFFIXES and find_header(path))
+    if not is_envi and (container := open_container(path)):
+        from cubespot.io.cubes.named import open_named
 
-        if (container := open_container(path)) is not None:
-            from cubespot.io.cubes.named import open_named
-
-            return open_named(container, variable, band_axis)
+        return open_named(container, variable, band_axis)
     if variable is not None:
         raise OptionError(f"{path.name} has no named variables. Leave out '{variable}'.")
     cube = _open_image(path, band_axis)

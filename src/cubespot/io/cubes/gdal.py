@@ -1,8 +1,7 @@
 """Images that GDAL decodes, and the metadata that it keeps for them."""
 
+import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,7 @@ from cubespot.io.reading import check_shape, check_size, reading
 from cubespot.io.units import quantity_named
 from cubespot.io.variables import check_real
 
-# Most laboratory images are on no map. Filters set around a call would not be safe in threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
+_OPENING = threading.Lock()
 _PER_BAND = {
     "wavelength": ("wavelength", "central wavelength", "center wavelength", "wavelength nm"),
     "fwhm": ("fwhm", "bandwidth"),
@@ -51,26 +48,26 @@ class GdalSource(Source):
             layers = np.empty((height, width, count), self.dtype).transpose(2, 0, 1)
         else:
             layers = np.empty((count, height, width), self.dtype)
-        names = [f"GTIFF_DIR:off:{start}:{self.path}" for start in self.pages] or [self.path]
+        names = [f"GTIFF_DIR:off:{start}:{self.path}" for start in self.pages] or [str(self.path)]
         window = Window(cols.start, rows.start, width, height)
         with reading(self.path, "an image"), rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
             for name, out in zip(names, np.split(layers, len(names)), strict=True):
                 if out.size:
-                    with rasterio.open(name, driver=self.driver, GEOREF_SOURCES="NONE") as file:
+                    with _open(name, self.driver, GEOREF_SOURCES="NONE") as file:
                         file.read(window=window, out=out)
         return layers.transpose(1, 2, 0)
 
 
-@contextmanager
-def _opened(path: Path, driver: str) -> Iterator[Any]:
-    # Naming the driver keeps GDAL from following a file that points to other files or hosts.
-    with reading(path, "an image"), rasterio.open(path, driver=driver) as file:
-        yield file
+def _open(name: str | Path, driver: str, **options: str) -> Any:
+    """Naming the driver keeps GDAL from following a file that points to other files or hosts."""
+    # Most laboratory images are on no map. The lock is there because warning filters are global.
+    with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(name, driver=driver, **options)
 
 
 def gdal_source(path: Path, driver: str) -> GdalSource:
     """The stored values of an image."""
-    with _opened(path, driver) as file:
+    with reading(path, "an image"), _open(path, driver) as file:
         return _source(file, path, driver)
 
 
@@ -86,7 +83,7 @@ def _source(file: Any, path: Path, driver: str) -> GdalSource:
 
 def open_gdal(path: Path, driver: str) -> Cube:
     """An image with its wavelengths, scales, no-data value and grid."""
-    with _opened(path, driver) as file:
+    with reading(path, "an image"), _open(path, driver) as file:
         source = _source(file, path, driver)
         header = _as_header(file, path)
         bands, notes = header.bands(file.count)
@@ -111,7 +108,7 @@ def open_gdal(path: Path, driver: str) -> Cube:
 def crs_of(path: Path, driver: str) -> str | None:
     """The coordinate system that GDAL finds for a file, if it lies on the Earth."""
     try:
-        with rasterio.open(path, driver=driver) as file:
+        with _open(path, driver) as file:
             return _crs_text(file.crs)
     except (RasterioError, ValueError):
         return None

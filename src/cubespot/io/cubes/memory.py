@@ -29,7 +29,7 @@ class SlicedSource(Source):
     def read(self, rows: slice, cols: slice) -> np.ndarray:
         part = self._part(rows, cols)
         if isinstance(part, np.ma.MaskedArray):
-            part = part.astype(np.result_type(part.dtype, np.float32)).filled(np.nan)
+            part = np.ma.filled(part.astype(np.result_type(part.dtype, np.float32)), np.nan)
         return real_numbers(np.asarray(part), "The array").transpose(self.axes)
 
     def window(self, rows: slice, cols: slice) -> Source:

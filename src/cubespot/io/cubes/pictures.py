@@ -1,6 +1,7 @@
 """PNG and JPEG pictures, and the mosaics of snapshot cameras."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +28,19 @@ class PictureSource(Source):
         self.chunk = self.shape[:2]
 
     def read(self, rows: slice, cols: slice) -> np.ndarray:
-        from PIL import Image
-
-        with reading(self.path, "a picture"), Image.open(self.path) as picture:
+        with reading(self.path, "a picture"):
             mode = "RGB" if self.shape[2] == 3 else "L" if self.dtype == np.uint8 else None
-            values = np.asarray(picture.convert(mode) if mode else picture, dtype=self.dtype)
-        return np.atleast_3d(values)[rows, cols]
+            values = _decoded(self.path, self.path.stat().st_mtime_ns, mode)
+        return values[rows, cols].astype(self.dtype, copy=False)
+
+
+@lru_cache(maxsize=1)
+def _decoded(path: Path, modified: int, mode: str | None) -> np.ndarray:
+    """The last picture is kept, unless it is `modified`: its windows are read one after another."""
+    from PIL import Image
+
+    with Image.open(path, formats=("PNG", "JPEG")) as picture:
+        return np.atleast_3d(np.asarray(picture.convert(mode) if mode else picture))
 
 
 def open_picture(path: Path) -> Cube:

@@ -58,8 +58,10 @@ def _image_pages(file: tifffile.TiffFile, path: Path) -> list[Any]:
             raise ReadError(f"{path.name} has more than {MAX_BANDS:,} pages, the limit for bands.")
         if not page.is_reduced and not page.is_mask:
             pages.append(page)
-    if not pages:
-        raise ReadError(f"{path.name} holds no image. It may be cut short: copy it again.")
+    # Each page points to the next, and the last to none. tifffile stops quietly at a broken link.
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    if not pages or file.filehandle.read(4) != bytes(4):
+        raise ReadError(f"{path.name} is cut short after {len(pages)} page(s). Copy it again.")
     grey = [page for page in pages if page.samplesperpixel == 1]
     # Some cameras put a colour preview before the bands.
     pages = grey if len(grey) > 1 else pages

@@ -1,6 +1,7 @@
 """Read spectra and spectral libraries of any format."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from cubespot.core.spectrum import Spectrum
 from cubespot.io.reading import existing_file, list_some, reading, split_selector
 from cubespot.io.spectra.dispatch import is_library_member, read_file
 from cubespot.io.spectra.names import pick
+from cubespot.io.variables import ARRAY_SUFFIXES
 
 __all__ = ["read_library", "read_spectrum", "read_targets"]
 
@@ -44,7 +46,14 @@ def read_library(path: str | os.PathLike[str]) -> list[Spectrum]:
 def _read(path: Path, name: str | None) -> list[Spectrum]:
     spectra = _read_folder(path) if os.path.isdir(path) else _read_file(existing_file(path), name)  # noqa: PTH112
     spectra = _with_unique_names(spectra)
-    return [pick(spectra, name, path.name)] if name else spectra
+    if name is None:
+        return spectra
+    # A MATLAB variable stands for all the spectra in it.
+    if path.suffix.lower() in ARRAY_SUFFIXES and all(
+        re.fullmatch(rf"{re.escape(name)} \d+", spectrum.name, re.I) for spectrum in spectra
+    ):
+        return spectra
+    return [pick(spectra, name, path.name)]
 
 
 def _read_file(path: Path, name: str | None = None) -> list[Spectrum]:

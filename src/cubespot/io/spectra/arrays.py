@@ -17,11 +17,6 @@ def read_arrays(container: Container, wanted: str | None) -> list[Spectrum]:
     every = list(container.variables.values())
     found = [v for v in every if v.rank in (1, 2) and not is_band_fact(v)]
     if named := [v for v in found if v.name.lower() == (wanted or "").lower()]:
-        if named[0].rank == 2 and 2 not in named[0].shape:
-            raise ReadError(
-                f"'{named[0].name}' in {container.path.name} holds several spectra. Pick one, as "
-                f'in "{container.path.name}:{named[0].name} 1".'
-            )
         found = named
     elif cubes := [v for v in every if v.rank == 3]:
         # Beside a cube, spectra have as many values as it has bands, and images are not spectra.

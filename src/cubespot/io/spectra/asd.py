@@ -34,6 +34,6 @@ def read_asd(path: Path) -> Spectrum:
             )
         (comment,) = struct.unpack_from("<H", data, end + 18)
         white = without_markers(np.frombuffer(data, stored.dtype, count, end + 20 + comment))
-        values = values / np.where(white > 1e-30, white, np.nan)
+        values = values / np.where(np.abs(white) > 1e-30, white, np.nan)
     bands, notes = to_bands(first + step * np.arange(count), units="nm")
     return Spectrum(values, bands.wavelengths, path.stem, "reflectance", notes=(*notes,))

@@ -12,6 +12,8 @@ _REVERSALS = 4
 
 def is_axis(values: np.ndarray) -> bool:
     """Whether the values could be wavelengths: plausible in size, and running one way."""
+    if np.isfinite(values).sum() > 0.8 * values.size:
+        values = values[np.isfinite(values)]
     if values.size < 2 or not ((values > 0) & (values < 1e30)).all():
         return False
     steps = np.diff(values)
@@ -22,9 +24,9 @@ def is_axis(values: np.ndarray) -> bool:
 
 def is_evenly_spaced_axis(values: np.ndarray) -> bool:
     """The stricter test, for where a spectrum that only rises could stand in the same place."""
-    if values.size < 3 or not is_axis(values):
+    if values.size < 4 or not is_axis(values):
         return False
-    steps = np.abs(np.diff(values))
+    steps = np.abs(np.diff(values[np.isfinite(values)]))
     return bool(np.median(np.abs(np.diff(steps))) <= 0.02 * np.median(steps))
 
 

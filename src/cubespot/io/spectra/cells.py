@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,21 @@ import numpy as np
 from cubespot.core.errors import ReadError
 
 MAX_CELLS = 50_000_000
+METADATA_LINE = re.compile(r"[^\t;,]{0,60}[\w)] ?(:(\s|$)|=)")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLED_LINES, _SAMPLED_LETTERS = 40, 2000
 _MISSING = frozenset(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "."])
+_FAILED = re.compile(r"#[A-Z/0]{2,12}[!?]|#NV|\*{3,}")
+"""What spreadsheets and Fortran write for a number that they could not give."""
+_BROKEN_CELL = re.compile(
+    r'((?:^|[,;\t])"[^"\n]{0,500})((?:\n[^"\n]{0,500}){1,9}"(?=[,;\t]))', re.M
+)
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(?<![.,])|\d+\.|[.,]\d+)([eEdD][-+]?\d+)?%?")
 _SURE_COMMA = re.compile(r"[-+]?(0,\d+|\d{4,},\d+|[\d.]*,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
 _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
+_SPACING = re.compile(
+    r"(?<![\d.,]\d\d\d)(?<![.,]\d\d)(?<![.,]\d)(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)"
+)
 _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -63,6 +73,7 @@ class Cells:
 def parse_cells(text: str, name: str) -> Cells:
     """The separator is the one that turns most of the text into numbers."""
     text = text.translate({0x2212: "-", 0xA0: " ", 0x202F: " ", 0xFEFF: ""})
+    text = _BROKEN_CELL.sub(lambda found: found[0].replace("\n", " "), text)
     numbered = [(n, s) for n, s in enumerate(text.split("\n"), 1) if s.strip(' \t,;"')]
     if not numbered:
         raise ReadError(f"{name} holds no numbers.")
@@ -70,10 +81,8 @@ def parse_cells(text: str, name: str) -> Cells:
     # A whole line in quotes is what a spreadsheet saves when it did not split the columns.
     lines = [s[1:-1] if s.count('"') == 2 and s[0] == s[-1] == '"' else s for s in lines]
     sample = [s[-_SAMPLED_LETTERS:] for s in lines[:: -max(1, len(lines) // _SAMPLED_LINES)]]
-    sample = [
-        line for line in sample if not re.search(r"^[^\t;,|]*[a-z)] ?[:=]", line[:80])
-    ] or sample
-    separator = max(_SEPARATORS, key=lambda separator: _share_of_numbers(sample, separator))
+    sample = [line for line in sample if not METADATA_LINE.match(line)] or sample
+    separator = max(_SEPARATORS, key=lambda separator: _digits_in_numbers(sample, separator))
     if separator == "," and _is_one_column_with_commas(lines[len(lines) // 2 :]):
         separator = ";"
 
@@ -113,9 +122,9 @@ def to_number(cell: str, decimal: str) -> float | None:
             return float(cell)
         except ValueError:
             pass
-    if cell.lower() in _MISSING or cell.startswith(("#DIV/0", "#NUM!", "#VALUE!", "#NV", "****")):
+    if cell.lower() in _MISSING or _FAILED.fullmatch(cell):
         return np.nan
-    cell = re.sub(r"(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)", "", cell)
+    cell = _SPACING.sub("", cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
     if not _NUMBER.fullmatch(cell):
         return np.inf if cell.lower().lstrip("+-") in ("inf", "infinity") else None
     if _GROUPED[group := "," if decimal == "." else "."].fullmatch(cell):
@@ -142,20 +151,13 @@ def _split(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _share_of_numbers(lines: list[str], separator: str) -> int:
-    """How many digits end up in cells that are numbers, with at most one decimal mark each."""
-    cells = (cell for line in lines for cell in _split(line, separator))
-    plain = (c for c in cells if len(c) < 40 and _NUMBER.fullmatch(c.replace(" %", "%")))
-    single = (c for c in plain if c.count(",") + c.count(".") < 2 or _is_grouped(c))
-    return sum(sum(map(str.isdigit, cell)) for cell in single) - _is_idle(lines, separator)
-
-
-def _is_idle(lines: list[str], separator: str) -> bool:
-    return not any(separator in line.strip() for line in lines)
-
-
-def _is_grouped(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _GROUPED.values())
+def _digits_in_numbers(lines: list[str], separator: str) -> int:
+    """How many digits the separator leaves in cells that are numbers; -1 if it parts nothing."""
+    if not any(separator in line.strip() for line in lines):
+        return -1
+    cells = [cell for line in lines for cell in _split(line, separator) if len(cell) < 40]
+    numbers = (c for c in cells if to_number(c, ".") is not None or to_number(c, ",") is not None)
+    return sum(sum(map(str.isdigit, cell)) for cell in numbers)
 
 
 def _is_one_column_with_commas(lines: list[str]) -> bool:

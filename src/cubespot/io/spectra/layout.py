@@ -7,6 +7,7 @@ import numpy as np
 
 from cubespot.core.errors import ReadError
 from cubespot.io.spectra.axis import is_axis, is_evenly_spaced_axis, separate_sweeps
+from cubespot.io.spectra.body import find_body
 from cubespot.io.spectra.cells import Cells, to_number
 from cubespot.io.spectra.titles import BESIDE_TITLE, NAME_TITLE, column_titles, is_axis_title
 from cubespot.io.units import counts_bands
@@ -30,7 +31,7 @@ class Series:
 
 def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
     """`titles` name the columns, where the format lists them apart from the table."""
-    body = _body(cells)
+    body = find_body(cells)
     columns = cells.number_columns(body)
     if not columns or body.size * len(columns) < 2:
         raise ReadError(
@@ -43,31 +44,10 @@ def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
         numbered = axis.size > 8 and NAME_TITLE.search(cells.rows[index][0].lower())
         if not down or axis.size > body.size or numbered:
             return _by_row(cells, np.arange(index + 1, len(cells.rows)), across, index, axis)
-    if len(columns) > 2 * body.size and (body.size == 1 or not is_axis(cells.numbers[body, 0])):
-        return _by_row(cells, body, np.arange(columns[0], columns[-1] + 1), None, None)
+    if body.size == 1 or (len(columns) > 2 * body.size and not is_axis(cells.numbers[body, 0])):
+        across = np.flatnonzero(cells.is_value[body].any(axis=0))
+        return _by_row(cells, body, np.arange(across[0], across[-1] + 1), None, None)
     return _by_column(cells, body, columns, titles or column_titles(cells, body, columns))
-
-
-def _body(cells: Cells) -> np.ndarray:
-    """The lines of data: those with their text and numbers in the table's usual places."""
-    commented = np.array([line.lstrip().startswith(("#", "//")) for line in cells.lines])
-    lines = np.flatnonzero(cells.is_value.any(axis=1) & ~commented)
-    if lines.size == 0:
-        return lines
-    values, texts = cells.is_value.sum(axis=1), cells.is_text.sum(axis=1)
-    # Lines with more numbers have more say, so that a long preamble cannot outvote the table.
-    weights = values[lines] ** 2.0 / (1 + texts[lines]) ** 2
-    lead = np.bincount(cells.is_value[lines].argmax(axis=1), weights).argmax()
-    lines = lines[cells.is_value[lines, lead]]
-    plain = texts[lines] <= np.median(texts[lines])
-    # Numbers above or below the table, such as a date or a count of its lines, are not part of it.
-    if lines.size > 3 and np.median(values[lines]) > 1:
-        near = np.abs(np.diff(cells.numbers[lines, lead].clip(-1e30, 1e30)))
-        step = np.median(np.nan_to_num(near))
-        stray = np.concatenate([near[:1], np.maximum(near[1:], near[:-1]), near[-1:]]) > 20 * step
-        plain &= ~(stray & (values[lines] != np.median(values[lines])))
-    ends = np.flatnonzero(plain)
-    return lines[ends[0] : ends[-1] + 1] if ends.size else lines
 
 
 def _wavelength_header(cells: Cells) -> tuple[int, np.ndarray, np.ndarray] | None:
@@ -108,7 +88,7 @@ def _by_row(
     return [
         Series(cells.numbers[row, columns], axis, name, units)
         for row, name in named
-        if name.lower() not in ("fwhm", "bbl")
+        if not {name.lower(), cells.rows[row][0].lower()} & {"fwhm", "bbl", "total"}
     ]
 
 
@@ -142,8 +122,13 @@ def _by_column(
 
     axes = [c for c in columns if is_axis_title(titles[c])]
     if len(columns) > 1 and columns[0] not in axes and _could_be_axis(first[:, columns[0]]):
-        axes = [c for c in columns if c in axes or (table[:, c] == table[:, columns[0]]).all()]
-    if len(axes) == len(columns):
+        axes += [c for c in columns if np.array_equal(table[:, c], table[:, columns[0]], True)]
+    if not axes and len(columns) == 2:
+        axes = [c for c in columns[1:] if is_evenly_spaced_axis(first[:, c]) and first[0, c] > 200]
+    emptied = cells.separator != " " and cells.lines[body[0]].endswith(cells.separator)
+    if {*axes} == {*columns} or (
+        len(columns) == 1 and emptied and is_evenly_spaced_axis(first[:, columns[0]])
+    ):
         raise ReadError(f"{cells.name} lists wavelengths but no values. Add a column of values.")
 
     series = []
@@ -154,7 +139,7 @@ def _by_column(
             if axis is None:
                 series.append(Series(table[rows, column], None, titles[column], "", name, notes))
                 continue
-            rows = rows[~np.isnan(table[rows, axis])]
+            rows = rows[np.isfinite(table[rows, axis])]
             for sweep in separate_sweeps(table[rows, axis]):
                 values, centres = table[rows[sweep], column], table[rows[sweep], axis]
                 series.append(Series(values, centres, titles[column], titles[axis], name, notes))

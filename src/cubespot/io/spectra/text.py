@@ -26,7 +26,7 @@ def read_table(path: Path, text: str) -> list[Spectrum]:
     head = text[:_HEAD_LETTERS]
     fields = {key.lower(): value.strip(' \t,;"') for key, value in _FIELD.findall(head)}
     plotted = head.lstrip('\n\t ,;"').startswith("ENVI ASCII Plot")
-    titles = re.findall(r'^"?Column \d+: *(.*?)(?:~~.*)?[",;\t]*$', text, re.M) if plotted else None
+    titles = _plot_titles(text) if plotted else None
     series = find_series(parse_cells(text, path.name), titles)
     if plotted:
         series = _with_quoted_names(series)
@@ -52,6 +52,11 @@ def _spectrum(series: Series, number: int, fields: dict[str, str], path: Path) -
     bands, notes = to_bands(series.axis, units=fields.get("x units") or series.axis_title)
     if series.axis is not None and bands.wavelengths is None:
         raise ReadError(f"The wavelengths in {path.name} are neither nm nor micrometres.")
+    if bands.wavelengths is not None and (np.diff(np.log10(np.sort(bands.wavelengths))) > 2).any():
+        raise ReadError(
+            f"The wavelengths in {path.name} mix two units, or have thousands separators that "
+            "look like decimal marks. Write them all in nm, without separators."
+        )
     values = without_markers(series.values)
     if bands.good is not None:
         values[~bands.good] = np.nan
@@ -63,6 +68,13 @@ def _spectrum(series: Series, number: int, fields: dict[str, str], path: Path) -
     name = " ".join((series.name or series.title).split()) or f"{path.stem} {number}"
     quantity = quantity_named(units) or ("reflectance" if divisor != 1 else None)
     return Spectrum(values, bands.wavelengths, name, quantity, notes=(*series.notes, *notes))
+
+
+def _plot_titles(text: str) -> list[str]:
+    """From lines such as 'Column 2: name~~colour', in the places that their numbers give."""
+    found = re.findall(r"Column\s(\d{1,5}):([^\n~]*)", text)
+    titles = {int(number): title.strip(' \t",;') for number, title in found}
+    return [titles.get(number, "") for number in range(1, max(titles, default=0) + 1)]
 
 
 def _with_quoted_names(series: list[Series]) -> list[Series]:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cubespot.io.spectra.cells import Cells
+from cubespot.io.spectra.cells import METADATA_LINE, Cells
 
 _AXIS_TITLE = re.compile(
     r"\W{0,3}((band|cent[a-z]{1,3})[ _]?){0,2}(wave[ _]?(len|num)|wellenl|longueur|longitud de)"
@@ -17,8 +17,8 @@ BESIDE_TITLE = re.compile(
 )
 """Columns that go with a spectrum but are none."""
 NAME_TITLE = re.compile(r"name|material|label|species|^(spectrum|spectra|sample|class|id)\b")
+_NAMES_LINE = re.compile(r"((file|spectrum|spectra|sample)[ _]?)?(names?|id)")
 _UNITS_ONLY = re.compile(r"[(\[].*|nm|[uµμ]m|%|percent|-|")
-_METADATA = re.compile(r"[^\t;,]{0,60}\w ?(:(\s|$)|=)")
 # Titles that hold spaces are parted more widely, or otherwise, than the numbers under them.
 _PARTINGS = (r"\t|;|,", r"\s{2,}", r"(?<![(\[])\s(?![(\[%])")
 
@@ -37,18 +37,23 @@ def column_titles(cells: Cells, body: np.ndarray, columns: list[int]) -> list[st
         found.insert(0, parts)
         if not all(_UNITS_ONLY.fullmatch(part) for part in parts):
             break
-    return [" ".join(parts).strip() for parts in zip(*found, strict=False)]
+    titles = [" ".join(parts).strip() for parts in zip(*found, strict=False)]
+    if cells.separator == " " or any(map(is_axis_title, titles)):
+        return titles
+    # Where metadata runs down to the data, one of its lines holds the names.
+    named = (row for row in cells.rows[: body[0]] if _NAMES_LINE.fullmatch(row[0].lower()))
+    return next((["", *row[1:]] for row in named if all(row[c] for c in columns)), titles)
 
 
 def _headings(cells: Cells, index: int, body: np.ndarray, columns: list[int]) -> list[str] | None:
     line = cells.lines[index].lstrip("#/ ").rstrip()
-    if _METADATA.match(line) and not is_axis_title(line):
+    if METADATA_LINE.match(line) and not is_axis_title(line):
         return None
     row = [cell.strip("#/'\" ") for cell in cells.rows[index]]
     if cells.separator != " " and any(row[columns[-1] :]):
         # 'Gain,500' is the last line of a preamble; 'Wavelength,500' names a sample.
         numbered = cells.is_value[index, columns[1:]].all() and cells.is_text[index, 0]
-        return None if numbered and len(columns) == 2 and not is_axis_title(row[0]) else row
+        return None if numbered and not is_axis_title(row[0]) else row
     width = int(np.flatnonzero((cells.is_value | cells.is_text)[body].any(axis=0))[-1]) + 1
     options = [[cell for cell in row if cell], *(re.split(p, line) for p in _PARTINGS)]
     for parts in ([part.strip("'\" ") for part in option] for option in options):
