@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -146,21 +147,14 @@ def write_coco(path: Path, tables: Sequence[Table], classes: Sequence[str], *, h
     ids = {name: number for number, name in enumerate(dict.fromkeys(classes), 1)}
     images, annotations = [], []
     for image_id, table in enumerate(tables, 1):
-        rows, cols, _ = table.cube.shape
+        rows, cols = table.cube.file_shape or table.cube.shape[:2]
         name = _relative(table.cube, home)
         images.append({"id": image_id, "file_name": name, "width": cols, "height": rows})
         for label, score, box in zip(table.labels, table.scores, table.source_boxes, strict=True):
-            bbox = _rounded(np.concatenate([box[:2], box[2:] - box[:2]]), 2)
-            annotations.append(
-                {
-                    "image_id": image_id,
-                    "category_id": ids[label],
-                    "bbox": bbox,
-                    "area": round(bbox[2] * bbox[3], 2),
-                    "iscrowd": 0,
-                    "score": _plain(score),
-                }
-            )
+            annotations.append(_annotation(image_id, ids[label], box) | {"score": _plain(score)})
+        # What lies outside a window was not searched, so it must not be learnt as background.
+        for box, class_id in product(_outside(table.cube), ids.values()):
+            annotations.append(_annotation(image_id, class_id, box) | {"iscrowd": 1})
     document = {
         "info": {"description": "Model-labelled by cubespot. Review before training on it."},
         "images": images,
@@ -168,6 +162,21 @@ def write_coco(path: Path, tables: Sequence[Table], classes: Sequence[str], *, h
         "annotations": [{"id": n, **annotation} for n, annotation in enumerate(annotations, 1)],
     }
     path.write_text(json.dumps(document) + "\n")
+
+
+def _annotation(image_id: int, class_id: int, xyxy: np.ndarray) -> dict[str, Any]:
+    bbox = _rounded(np.concatenate([xyxy[:2], xyxy[2:] - xyxy[:2]]), 2)
+    area = round(bbox[2] * bbox[3], 2)
+    return {"image_id": image_id, "category_id": class_id, "bbox": bbox, "area": area, "iscrowd": 0}
+
+
+def _outside(cube: Cube) -> np.ndarray:
+    """(n, 4) boxes that cover the rest of the file that a cube is a window of."""
+    (top, left), (rows, cols) = cube.origin, cube.file_shape or cube.shape[:2]
+    bottom, right = top + cube.shape[0], left + cube.shape[1]
+    across = [(0, 0, cols, top), (0, bottom, cols, rows)]
+    boxes = np.array([*across, (0, top, left, bottom), (right, top, cols, bottom)])
+    return boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
 
 
 def _relative(cube: Cube, home: Path) -> str:

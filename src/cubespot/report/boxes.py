@@ -32,7 +32,7 @@ def boxes_page(
         table=shown,
         total=total,
         classes=classes,
-        picture=preview(table.cube),
+        picture=preview(table.cube, around=shown.centres),
         slider=Slider(stops, offsets, spans, lowest, start, levels),
         facts={**(facts or {}), "Lowest score kept": f"{threshold:.3g}"},
         notes=notes,

@@ -11,12 +11,12 @@ from PIL import Image, ImageDraw, ImageFont
 from cubespot.report.overlay import FITTED, Overlay
 from cubespot.report.packing import flattened
 from cubespot.report.page import Page
-from cubespot.report.palette import heat, mark
+from cubespot.report.palette import MARKS, OTHER_MARKS, heat
 
 _PANEL_PIXELS = 420_000
 _LONGEST_SIDE = 2000
 _LEAST_WIDTH = 720
-_MARGIN, _HEADER, _CAPTION, _FOOTER = 24, 84, 26, 64
+_MARGIN, _HEADER, _CAPTION, _FOOTER = 24, 84, 26, 68
 _SMALLEST_MARK = 14
 _NUMBERED = 30
 _INK, _MUTED = "#1b2129", "#5c6672"
@@ -37,7 +37,7 @@ def overview(page: Page) -> Image.Image:
     image = Image.new("RGB", (width, bottom + _FOOTER), "white")
     draw = ImageDraw.Draw(image)
     room = width - 2 * _MARGIN
-    _write(draw, (_MARGIN, 18), f"{page.subject}: {page.headline.lower()}", 22, _INK, room)
+    _write(draw, (_MARGIN, 18), f"{page.headline} in the search for {page.subject}", 22, _INK, room)
     _write(draw, (_MARGIN, 50), f"{page.table.cube.name}, {rows} x {cols} pixels", 14, _MUTED, room)
     for number, (caption, panel) in enumerate(panels.items()):
         x, y = _MARGIN + number % across * cell[0], _HEADER + number // across * cell[1]
@@ -56,14 +56,13 @@ def _scene(page: Page, size: tuple[int, int], zoom: float) -> Image.Image:
     method = Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX
     image = flattened(page.picture.rgba).resize(size, method, (0, 0, cols / step, rows / step))
     draw = ImageDraw.Draw(image)
-    colours = _colours(page)
     marks = []
     for box, label in zip(page.table.xyxy[: page.total] * zoom, page.table.labels, strict=False):
         grow = np.maximum((_SMALLEST_MARK - (box[2:] - box[:2])) / 2, 3)
         left, top, right, bottom = np.concatenate([box[:2] - grow, box[2:] + grow]).round().tolist()
         draw.rectangle((left - 1, top - 1, right, bottom), outline="black", width=4)
-        draw.rectangle((left, top, right - 1, bottom - 1), outline=colours[label], width=2)
-        marks.append((left, top, colours[label]))
+        draw.rectangle((left, top, right - 1, bottom - 1), outline=page.colours[label], width=2)
+        marks.append((left, top, page.colours[label]))
     taken: list[tuple[float, float]] = []
     for rank, (left, top, colour) in enumerate(marks[:_NUMBERED], 1):
         x, y = min(max(left, 2), size[0] - 20), max(top - 17, 1)
@@ -91,24 +90,22 @@ def _colour_bar(image: Image.Image, overlay: Overlay, corner: tuple[int, int]) -
 
 
 def _legend(draw: ImageDraw.ImageDraw, page: Page, top: int, room: int) -> None:
-    """The classes that were found, best first, as far as two lines go."""
-    colours = _colours(page)
+    """The classes that were found, best first, as far as three lines go."""
+    found = list(dict.fromkeys(page.table.labels[: page.total]))
+    entries = [(label, page.colours[label]) for label in found[: len(MARKS) + 1]]
+    if len(found) > len(entries):
+        entries[-1] = ("others", OTHER_MARKS)
     x, line = 0, 0
-    for label in dict.fromkeys(page.table.labels[: page.total]):
+    for label, colour in entries:
         width = min(round(draw.textlength(_one_line(label), _font(13))), 220) + 40
         if x + width > room:
             x, line = 0, line + 1
-        if line > 1:
+        if line > 2:
             return
-        left, y = _MARGIN + x, top + 24 * line
-        draw.rectangle((left, y + 1, left + 13, y + 14), colours[label], _INK)
+        left, y = _MARGIN + x, top + 20 * line
+        draw.rectangle((left, y + 1, left + 13, y + 14), colour, _INK)
         _write(draw, (left + 20, y), label, 13, _INK, 221)
         x += width
-
-
-def _colours(page: Page) -> dict[str, str]:
-    """Colours go to classes in order of their best detection, as on the page."""
-    return {label: mark(number) for number, label in enumerate(dict.fromkeys(page.table.labels))}
 
 
 def _write(

@@ -12,8 +12,6 @@ from cubespot.report.overlay import Overlay
 from cubespot.report.palette import NO_DATA, heat
 
 _LOSSLESS_PIXELS = 400_000
-_PICTURE_BYTES = 2_200_000
-_OVERLAY_BYTES = 3_000_000
 _MISSING = 2**16 - 1
 
 
@@ -30,7 +28,7 @@ def flattened(rgba: np.ndarray) -> Image.Image:
     return image
 
 
-def pack_picture(rgba: np.ndarray) -> str:
+def pack_picture(rgba: np.ndarray, most_bytes: int) -> str:
     """A PNG if it is small, otherwise the best JPEG that fits."""
     image, file = flattened(rgba), io.BytesIO()
     if image.width * image.height <= _LOSSLESS_PIXELS:
@@ -40,7 +38,7 @@ def pack_picture(rgba: np.ndarray) -> str:
         file = io.BytesIO()
         # Colour is kept for every pixel, as a target may be no larger than one.
         image.save(file, "jpeg", quality=quality, subsampling=0)
-        if file.tell() <= _PICTURE_BYTES:
+        if file.tell() <= most_bytes:
             break
     return data_url("jpeg", file.getvalue())
 
@@ -52,12 +50,12 @@ def pack_array(array: np.ndarray) -> str:
     return base64.b64encode(deflater.compress(raw.tobytes()) + deflater.flush()).decode()
 
 
-def pack_overlay(overlay: Overlay) -> dict[str, Any]:
+def pack_overlay(overlay: Overlay, most_bytes: int) -> dict[str, Any]:
     """The overlay, made coarser until it fits."""
     levels = pack_array(overlay.levels)
     materials = pack_array(overlay.materials) if len(overlay.thresholds) > 1 else ""
-    if len(levels) + len(materials) > _OVERLAY_BYTES:
-        return pack_overlay(overlay.pooled(2))
+    if (len(levels) + len(materials)) * 3 / 4 > most_bytes:
+        return pack_overlay(overlay.pooled(2), most_bytes)
     return {
         "shape": overlay.levels.shape,
         "step": overlay.step,

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cubespot import __version__
 from cubespot.io.tables import Table
 from cubespot.report import packing
 from cubespot.report.overlay import Overlay
-from cubespot.report.palette import MARKS
+from cubespot.report.palette import MARKS, OTHER_MARKS
 from cubespot.report.preview import Preview
 
 if TYPE_CHECKING:
@@ -22,8 +22,12 @@ if TYPE_CHECKING:
 MAX_DETECTIONS = 1000
 MAX_CANDIDATES = 200
 _MAX_NOTES = 200
-_MAX_PLOTTED_BANDS = 450
-_PATCH_SIDE, _MAX_PATCHES, _PATCHES_ACROSS = 24, 400, 20
+# These shares keep the page under 10 MB: base 64 adds a third, and a value takes two bytes.
+_PICTURE_BYTES, _PATCH_BYTES, _OVERLAY_BYTES = 2_000_000, 1_200_000, 1_900_000
+_MAX_PLOTTED_VALUES = 700_000
+_MAX_PLOTTED_BANDS = 1000
+_MULTISPECTRAL_BANDS = 32
+_PATCHES_ACROSS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ class Page:
     subject: str
     """What was looked for."""
     table: Table
-    """The detections, at most `MAX_DETECTIONS` of them, then candidates below the threshold."""
+    """The detections, at most `MAX_DETECTIONS` of them, then candidates that were not saved."""
     total: int
     """How many detections there are in all."""
     classes: Sequence[str]
@@ -84,13 +88,23 @@ class Page:
     notes: Sequence[str]
     if_empty: str
     """What an empty list means and what to do next. Text between backticks is a command."""
+    doubtful: Sequence[bool] = ()
+    """For each row of the table, whether it is listed only on request, as unconfirmed."""
     overlay: Overlay | None = None
     spectra: Spectra | None = None
     accuracy: Accuracy | None = None
 
+    @cached_property
+    def colours(self) -> dict[str, str]:
+        """The classes with the best detections get a colour each. Any others share a grey."""
+        ranked = list(dict.fromkeys([*self.table.labels, *self.classes]))
+        return dict.fromkeys(ranked, OTHER_MARKS) | dict(zip(ranked, MARKS, strict=False))
+
     @property
     def headline(self) -> str:
-        return f"{self.total or 'No':{',' * bool(self.total)}} detection{'s' * (self.total != 1)}"
+        return (
+            f"{self.total:,} detection{'s' * (self.total > 1)}" if self.total else "No detections"
+        )
 
 
 def render(page: Page) -> str:
@@ -141,17 +155,19 @@ def _data(page: Page) -> dict[str, Any]:
     return {
         "shape": table.cube.shape[:2],
         "origin": table.cube.origin,
-        "picture": {"url": packing.pack_picture(page.picture.rgba), "step": step},
-        "patches": _patches(table, page.picture) if step > 1 and len(table) else None,
-        "overlay": page.overlay and packing.pack_overlay(page.overlay.pooled(step)),
+        "picture": {"url": packing.pack_picture(page.picture.rgba, _PICTURE_BYTES), "step": step},
+        "patches": _patches(page.picture) if len(page.picture.chips) else None,
+        "overlay": page.overlay and packing.pack_overlay(page.overlay.pooled(step), _OVERLAY_BYTES),
         "truth": page.accuracy and _truth(page.accuracy.truth, step),
         "spectra": page.spectra and _spectra(page.spectra, table, kinds),
         "classes": list(page.classes),
-        "marks": MARKS,
+        "colours": [page.colours[name] for name in page.classes],
         "heading": table.heading,
         "columns": table.columns,
         "boxes": table.xyxy.astype(float).round(2).tolist(),
         "kinds": kinds,
+        "doubtful": list(page.doubtful),
+        "saved": min(page.total, MAX_DETECTIONS),
         "unlisted": max(page.total - MAX_DETECTIONS, 0),
         "slider": {
             "stops": np.nan_to_num(slider.stops).tolist(),
@@ -163,23 +179,16 @@ def _data(page: Page) -> dict[str, Any]:
     }
 
 
-def _patches(table: Table, picture: Preview) -> dict[str, Any]:
-    """The surroundings of the best detections at full size, where the picture is reduced."""
-    shape = np.array(table.cube.shape[:2])
-    size = np.minimum(shape, _PATCH_SIDE)
-    corners = (table.centres[:_MAX_PATCHES].round().astype(int) - size // 2).clip(0, shape - size)
-    down = math.ceil(len(corners) / _PATCHES_ACROSS)
-    sheet = np.zeros((down, size[0], _PATCHES_ACROSS, size[1], 4), np.uint8)
-    # In the file's own order, so that neighbours share what was decoded.
-    for number in np.argsort(corners[:, 0]):
-        rows, cols = (slice(int(a), int(a + n)) for a, n in zip(corners[number], size, strict=True))
-        chip = picture.colours.chip(table.cube, rows, cols)
-        sheet[number // _PATCHES_ACROSS, :, number % _PATCHES_ACROSS] = chip
+def _patches(picture: Preview) -> dict[str, Any]:
+    """The full-size chips of a reduced picture, side by side on one sheet."""
+    count, rows, cols, _ = picture.chips.shape
+    chips = np.pad(picture.chips, [(0, -count % _PATCHES_ACROSS), (0, 0), (0, 0), (0, 0)])
+    sheet = chips.reshape(-1, _PATCHES_ACROSS, rows, cols, 4).swapaxes(1, 2)
     return {
-        "url": packing.pack_picture(sheet.reshape(down * size[0], -1, 4)),
-        "size": size.tolist(),
+        "url": packing.pack_picture(sheet.reshape(-1, _PATCHES_ACROSS * cols, 4), _PATCH_BYTES),
+        "size": (rows, cols),
         "across": _PATCHES_ACROSS,
-        "corners": corners.tolist(),
+        "corners": picture.corners.tolist(),
     }
 
 
@@ -190,17 +199,23 @@ def _truth(truth: np.ndarray, step: int) -> dict[str, Any]:
 
 
 def _spectra(spectra: Spectra, table: Table, kinds: list[int]) -> dict[str, Any]:
-    shown = slice(None, None, math.ceil(len(spectra.bands) / _MAX_PLOTTED_BANDS))
-    bands, wavelengths = spectra.bands[shown], table.cube.wavelengths
-    if wavelengths is not None and not np.isfinite(wavelengths[bands]).all():
-        wavelengths = None
     # Of a whole library, only the materials in the list are ever plotted.
     listed = sorted(set(kinds)) if len(spectra.targets) else []
     rows = np.vstack([spectra.mean, spectra.deviation, spectra.found, spectra.targets[listed]])
+    excess = max(rows.shape[1] / _MAX_PLOTTED_BANDS, rows.size / _MAX_PLOTTED_VALUES)
+    shown = slice(None, None, math.ceil(excess))
+    bands, wavelengths = spectra.bands[shown], table.cube.wavelengths
+    if wavelengths is not None and not np.isfinite(wavelengths[bands]).all():
+        wavelengths = None
+    gaps = np.diff(bands) > shown.step
+    if wavelengths is not None and len(bands) > _MULTISPECTRAL_BANDS:
+        # Sensors skip water bands, and step back where two spectrometers overlap.
+        steps = np.diff(wavelengths[bands])
+        gaps |= (steps * np.median(steps) < 0) | (np.abs(steps) > 5 * np.abs(np.median(steps)))
     return packing.pack_spectra(rows[:, shown]) | {
         "x": (bands + 1 if wavelengths is None else wavelengths[bands].round(2)).tolist(),
         "xTitle": "Band" if wavelengths is None else "Wavelength (nm)",
         "yTitle": (table.cube.quantity or "value").capitalize(),
-        "breaks": (np.flatnonzero(np.diff(bands) > shown.step) + 1).tolist(),
+        "breaks": (np.flatnonzero(gaps) + 1).tolist(),
         "targets": {kind: 2 + len(table) + place for place, kind in enumerate(listed)},
     }

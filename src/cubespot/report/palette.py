@@ -5,7 +5,8 @@ import numpy as np
 # Okabe and Ito's set, which colour-blind readers can tell apart, for lines on white.
 CATEGORIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 # Brighter ones, for marks on a scene.
-MARKS = ("#ffd60a", "#ff4fa3", "#22d3ee", "#ff8a2b", "#8df53c", "#b592ff", "#ff5449", "#ffffff")
+MARKS = ("#ffd60a", "#ff4fa3", "#22d3ee", "#ff8a2b", "#8df53c", "#b592ff", "#ff5449")
+OTHER_MARKS = "#d4dae1"
 NO_DATA = (24, 28, 34)
 
 _HEAT = ((6, 6, 20), (58, 22, 104), (142, 40, 118), (220, 78, 78), (250, 158, 60), (252, 250, 180))
@@ -16,8 +17,3 @@ def heat(levels: np.ndarray) -> np.ndarray:
     anchors = np.linspace(0, 1, len(_HEAT))
     channels = [np.interp(levels, anchors, channel) for channel in zip(*_HEAT, strict=True)]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
-
-
-def mark(index: int) -> str:
-    """The colour of the `index`-th material or class."""
-    return MARKS[index % len(MARKS)]

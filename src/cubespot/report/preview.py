@@ -8,11 +8,12 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
-from cubespot.engine.blocks import BlockReader, valid_pixels
+from cubespot.engine.blocks import BlockReader, Window, valid_pixels
 from cubespot.engine.screening import screen
 
 MAX_PIXELS = 3_000_000
 _MAX_SIDE = 16_000  # of a WebP image, and of a canvas in some browsers
+_CHIP_SIDE = 24
 _RED_GREEN_BLUE_NM = np.array([640.0, 550.0, 465.0])
 _WITHIN_NM = 45.0
 # Close to true colour on a 400-1000 nm sensor, and to SWIR, NIR and green on a 400-2500 nm one.
@@ -34,8 +35,9 @@ class Colours:
     usable: np.ndarray
     """Indices of all the bands that hold data."""
 
-    def paint(self, cube: Cube, stored: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-        """From stored (rows, cols, bands) values to (rows, cols, 4) uint8; no-data is clear."""
+    def paint(self, cube: Cube, stored: np.ndarray, place: Window) -> np.ndarray:
+        """A (rows, cols, 4) uint8 picture of `place` in a cube's values. No-data is clear."""
+        stored = stored[place]
         shown = stored[..., self.bands]
         with np.errstate(over="ignore", invalid="ignore"):
             level = (cube.scale(shown, self.bands) - self.low) / (self.high - self.low)
@@ -46,14 +48,9 @@ class Colours:
             really = valid_pixels(cube, stored[~valid][:, self.usable])
             valid[~valid] = True if really is None else really
             rgba[~valid] = 0
-        if mask is not None:
-            rgba[~mask] = 0
+        if cube.mask is not None:
+            rgba[~cube.mask[place]] = 0
         return rgba
-
-    def chip(self, cube: Cube, rows: slice, cols: slice, step: int = 1) -> np.ndarray:
-        """Read and paint every `step`-th pixel of a window."""
-        mask = None if cube.mask is None else cube.mask[rows, cols][::step, ::step]
-        return self.paint(cube, cube.stored(rows, cols)[::step, ::step], mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,23 +61,45 @@ class Preview:
     """(rows, cols, 4) uint8."""
     step: int
     colours: Colours
+    chips: np.ndarray
+    """(n, rows, cols, 4) uint8 parts of the cube at full size; none if `step` is 1."""
+    corners: np.ndarray
+    """(n, 2): the first row and column of each chip."""
 
 
-def preview(cube: Cube, *, max_pixels: int = MAX_PIXELS) -> Preview:
-    """Picture a cube at full size, or at the smallest whole step that fits `max_pixels`."""
+def preview(
+    cube: Cube, *, around: np.ndarray | None = None, max_pixels: int = MAX_PIXELS
+) -> Preview:
+    """Picture a cube at the smallest whole step that fits `max_pixels`, in one pass.
+
+    A reduced picture comes with full-size chips `around` some (n, 2) rows and columns.
+    """
     colours = choose_colours(cube)
     rows, cols, _ = cube.shape
     step = math.ceil(max(math.sqrt(rows * cols / max_pixels), max(rows, cols) / _MAX_SIDE))
     rgba = np.zeros((-(-rows // step), -(-cols // step), 4), np.uint8)
+    size = np.minimum((rows, cols), _CHIP_SIDE)
+    centres = np.empty((0, 2)) if around is None or step == 1 else around
+    corners = (centres.round().astype(int) - size // 2).clip(0, (rows, cols) - size)
+    chips = np.zeros((len(corners), *size, 4), np.uint8)
     windows = BlockReader(colours.bands, colours.low).windows(cube)
     with progress("Drawing the scene", len(windows)) as advance:
         for window in windows:
-            down, across = (slice(-(-s.start // step), -(-s.stop // step)) for s in window)
-            if rgba[down, across].size:
-                spans = (slice(s.start * step, (s.stop - 1) * step + 1) for s in (down, across))
-                rgba[down, across] = colours.chip(cube, *spans, step=step)
+            part = cube.window(*window)
+            stored = part.stored()
+            start, stop = np.array([(span.start, span.stop) for span in window]).T
+            sampled = _spans(-start % step, stop - start, step)
+            rgba[_spans(-(-start // step), -(-stop // step))] = colours.paint(part, stored, sampled)
+            first, last = np.maximum(corners, start), np.minimum(corners + size, stop)
+            for n in np.flatnonzero((first < last).all(axis=1)):
+                shared = colours.paint(part, stored, _spans(first[n] - start, last[n] - start))
+                chips[n][_spans(first[n] - corners[n], last[n] - corners[n])] = shared
             advance(1)
-    return Preview(rgba, step, colours)
+    return Preview(rgba, step, colours, chips, corners)
+
+
+def _spans(start: np.ndarray, stop: np.ndarray, step: int = 1) -> Window:
+    return slice(start[0], stop[0], step), slice(start[1], stop[1], step)
 
 
 def choose_colours(cube: Cube) -> Colours:

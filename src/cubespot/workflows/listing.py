@@ -15,12 +15,12 @@ _IN_EVERY_TABLE = {"rank", "material", "score", "row", "col", "box"}
 def detection_table(
     cube: Cube, detections: Sequence[Detection], truth: np.ndarray | None = None
 ) -> Table:
-    """One row a detection. With a (rows, cols) truth mask, `on_truth` is 1 where its peak is."""
+    """One row a detection. With a (rows, cols) truth mask, `on_truth` tells of its peak."""
     names = [field.name for field in fields(Detection) if field.name not in _IN_EVERY_TABLE]
     details = {name: [getattr(found, name) for found in detections] for name in names}
     rows, cols = details.pop("peak_row"), details.pop("peak_col")
     if truth is not None:
-        details["on_truth"] = [int(truth[place]) for place in zip(rows, cols, strict=True)]
+        details["on_truth"] = [bool(truth[place]) for place in zip(rows, cols, strict=True)]
     details["peak_row"] = [row + cube.origin[0] for row in rows]
     details["peak_col"] = [col + cube.origin[1] for col in cols]
     return Table(

@@ -52,6 +52,8 @@ def describe_run(result: "Result") -> dict[str, Any]:
         "false_alarm_rate": result.false_alarm_rate,
         "thresholds": result.thresholds,
         "detections": len(result.objects.detections),
+        "confirm": result.confirm,
+        "unconfirmed": result.objects.unconfirmed,
         "decisions": result.notes,
         "bands_used": len(scene.bands),
         "dropped_bands": _dropped_bands(scene.dropped, cube.wavelengths),

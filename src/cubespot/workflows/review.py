@@ -21,7 +21,7 @@ _METRICS = {
     "auc_tau_pd": ("AUC (τ, Pd)", "target detection; best 1"),
     "auc_tau_pf": ("AUC (τ, Pf)", "background suppression; best 0"),
     "auc_oa": ("AUC_OA", "overall; best 2"),
-    "auc_snpr": ("AUC_SNPR", "target over background; higher is better"),
+    "auc_snpr": ("AUC_SNPR", "separation; higher is better"),
 }
 
 
@@ -31,14 +31,13 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
     overlay = make_overlay(result.layers, result.thresholds)
     overlay.materials[objects.rows, objects.cols] = objects.layers
     saved = objects.detections[:MAX_DETECTIONS]
-    listed = (
-        saved if len(objects.detections) > MAX_DETECTIONS else saved + _candidates(result, overlay)
-    )
+    listed = saved + _candidates(result, overlay)
     table = detection_table(scene.cube, listed, truth)
     rows, cols = np.array([(d.peak_row, d.peak_col) for d in listed], int).reshape(-1, 2).T
     levels = overlay.levels[rows, cols].astype(int)
-    is_saved = np.arange(len(listed)) < len(saved)
-    levels = np.where(is_saved, levels.clip(min=FITTED + 1), levels.clip(FLOOR + 1, FITTED))
+    limits = dict(zip(result.names, result.thresholds, strict=True))
+    passed = np.array([found.score > limits[found.material] for found in listed], bool)
+    levels = np.where(passed, levels.clip(min=FITTED + 1), levels.clip(FLOOR + 1, FITTED))
     deviation = np.sqrt(np.diag(scene.moments.covariance))
     names = result.names
     return Page(
@@ -46,19 +45,12 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
         table=table,
         total=len(objects.detections),
         classes=names,
-        picture=preview(scene.cube),
+        picture=preview(scene.cube, around=table.centres),
         slider=Slider(overlay.stops, overlay.thresholds, overlay.spans, FLOOR, FITTED, levels),
         facts=_facts(result),
         notes=result.notes,
-        if_empty=(
-            "Nothing in this scene stands out from its background at the chosen false-alarm rate."
-            + (
-                " The material may be absent, or cover too little of a pixel to show. Run "
-                "`cubespot sensitivity` with the same cube and target to learn the smallest "
-                "share of a pixel that would have been found."
-            )
-            * result.detector.needs_target
-        ),
+        if_empty=_if_empty(result),
+        doubtful=[result.confirm and not found.confirmed for found in listed],
         overlay=overlay,
         spectra=Spectra(
             scene.bands,
@@ -72,25 +64,44 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
 
 
 def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
-    """The best objects that appear only at the slider's lowest thresholds."""
+    """The best objects that were not saved: unconfirmed, or below the fitted thresholds."""
+    if len(result.objects.detections) > MAX_DETECTIONS:
+        return []
+    passed = result.objects
+    if passed.unconfirmed:
+        passed = result.objects_above(result.thresholds, confirm=False)
+    unconfirmed = [found for found in passed.detections if result.confirm and not found.confirmed]
     taken = np.zeros(overlay.levels.shape, bool)
-    taken[result.objects.rows, result.objects.cols] = True
-    lower = result.objects_above(tuple(overlay.scores_at(FLOOR).tolist()))
+    taken[passed.rows, passed.cols] = True
+    lower = result.objects_above(tuple(overlay.scores_at(FLOOR).tolist()), confirm=False)
     new = [found for found in lower.detections if not taken[found.peak_row, found.peak_col]]
     new.sort(key=lambda found: -int(overlay.levels[found.peak_row, found.peak_col]))
-    return new[:MAX_CANDIDATES]
+    return unconfirmed[:MAX_CANDIDATES] + new[:MAX_CANDIDATES]
+
+
+def _if_empty(result: "Result") -> str:
+    if not result.detector.needs_target:
+        return "Nothing stands out from the background at the chosen false-alarm rate."
+    return (
+        "Nothing both stands out from the background and matches the target. The material may be "
+        "absent, or cover too little of a pixel to show. Run `cubespot sensitivity` with the same "
+        "cube and target to learn the smallest share of a pixel that would have been found."
+    )
 
 
 def _facts(result: "Result") -> dict[str, str]:
     scene = result.scene
     rows, cols, bands = scene.cube.shape
     options = result.detector.model_dump(mode="json").items()
+    unconfirmed = result.objects.unconfirmed
     low, high = min(result.thresholds), max(result.thresholds)
     facts = {
         "Method": result.method,
         "Options": ", ".join(f"{name} {value}" for name, value in options if value is not None),
-        "False-alarm rate": f"{result.false_alarm_rate:.3g} of background pixels",
+        "False-alarm rate": f"1 in {1 / result.false_alarm_rate:,.0f} background pixels",
         "Fitted threshold": f"{low:.4g}" + f" to {high:.4g}, by material" * (high > low),
+        "Left out": f"{unconfirmed:,} that passed the threshold but did not match the spectrum"
+        * bool(unconfirmed),
         "Pixels searched": f"{scene.moments.count:,} of {rows * cols:,}",
         "Bands used": f"{len(scene.bands)} of {bands}",
         "Inputs": ", ".join(path.name for path in result.inputs[:12])

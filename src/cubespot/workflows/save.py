@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PlainValidator
 
 from cubespot.core.cube import Cube
-from cubespot.core.errors import OptionError, ReadError
+from cubespot.core.errors import MismatchError, OptionError, ReadError
 from cubespot.core.files import atomic_folder, check_outputs
 from cubespot.core.options import Options
 from cubespot.io.masks import read_mask
@@ -165,4 +165,20 @@ def _truth_files(options: SaveOptions) -> list[Path]:
 
 
 def _truth(options: SaveOptions, cube: Cube) -> np.ndarray | None:
-    return None if options.truth is None else read_mask(options.truth, cube.shape[:2])
+    """The truth mask on the cube's pixels. It may be given for a window or for its whole file."""
+    if options.truth is None:
+        return None
+    rows, cols, _ = cube.shape
+    try:
+        truth = read_mask(options.truth, cube.file_shape or (rows, cols))
+        truth = truth[cube.origin[0] :, cube.origin[1] :][:rows, :cols]
+    except MismatchError:
+        if cube.file_shape is None:
+            raise
+        truth = read_mask(options.truth, (rows, cols))
+    if truth.all() or not truth.any():
+        raise MismatchError(
+            f"The truth mask marks {'every' if truth.any() else 'no'} pixel of the scene. "
+            "It needs both target (non-zero) and background (zero) pixels."
+        )
+    return truth

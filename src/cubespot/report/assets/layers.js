@@ -68,12 +68,12 @@ class Grid {
 }
 
 class Layers {
-  static async load(data, colours) {
+  static async load(data) {
     const { picture, patches, overlay, truth } = data;
     const kinds = overlay?.materials && (await inflate(overlay.materials, Uint16Array));
     return Object.assign(new Layers(), {
       data,
-      marks: colours.map(rgb),
+      marks: data.colours.map(rgb),
       picture: await loadImage(picture.url),
       patches: patches && (await loadImage(patches.url)),
       overlay: overlay && new Grid(overlay, await inflate(overlay.levels), kinds),
@@ -93,16 +93,23 @@ class Layers {
     });
   }
 
-  draw(context, scale, { view, stop, kind, truth }) {
+  draw(context, scale, { view, stop, kind, truth, painted }) {
     if (view === "scores") {
       this.overlay.draw(context, scale, view, (level) => this.data.overlay.colours[level]);
     } else {
       this.drawScene(context, scale);
     }
     if (view === "detections" && this.overlay) {
+      context.save();
+      if (painted) {
+        context.beginPath();
+        for (const { box: [left, top, right, bottom] } of painted) context.rect(left, top, right - left, bottom - top);
+        context.clip();
+      }
       context.globalAlpha = 0.7;
       this.overlay.draw(context, scale, `${stop} ${kind}`, (level, own) =>
         level > stop && (kind < 0 || own === kind) && this.marks[own]);
+      context.restore();
     }
     if (truth) {
       context.globalAlpha = 0.6;

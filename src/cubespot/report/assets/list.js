@@ -18,16 +18,18 @@ function scoreFormat(span) {
   return (value) => (decimals > 8 || Math.abs(value) >= 1e7 ? value.toPrecision(4) : value.toFixed(decimals));
 }
 
+const yesOrNo = (value) => (value ? "yes" : "no");
 const COLUMNS = {
   rank: { title: "#", help: "Rank" },
   score: { title: "Score", help: "Higher is more like the target", bestFirst: -1 },
   row: { title: "Row", help: "Of the centre", format: (value) => value.toFixed(1) },
   col: { title: "Col", help: "Of the centre", format: (value) => value.toFixed(1) },
   area: { title: "Pixels", help: "The area above the threshold", bestFirst: -1, format: (value) => value.toLocaleString("en") },
-  fill: { title: "Fill", help: "The estimated share of the peak pixel that the material covers", bestFirst: -1, format: (value) => `${Math.round(100 * value)}%` },
-  angle: { title: "Angle", help: "Between the peak pixel's spectrum and the target; 0° is a perfect match", format: (value) => `${value.toFixed(1)}°` },
+  fill: { title: "Fill", help: "The estimated share of its fullest pixel that the material covers", bestFirst: -1, format: (value) => `${Math.round(100 * value)}%` },
+  angle: { title: "Angle", help: "Between that pixel's spectrum and the target; 0° is a perfect match", format: (value) => `${value.toFixed(1)}°` },
   coherence: { title: "Coherence", help: "The match once the background is removed; 1 is perfect", format: (value) => value.toFixed(2), unlisted: true },
-  on_truth: { title: "On truth", help: "Whether the peak lies on the truth mask", bestFirst: -1, format: (value) => (value ? "yes" : "no") },
+  confirmed: { title: "Confirmed", help: "Whether its spectrum is explained as the target mixed with background", format: yesOrNo, unlisted: true },
+  on_truth: { title: "On truth", help: "Whether the peak lies on the truth mask", bestFirst: -1, format: yesOrNo },
 };
 
 function cellText(item, name) {
@@ -62,6 +64,7 @@ class DetectionList {
     const cells = names.map((name) => COLUMNS[name]
       ? element("td", {}, cellText(item, name))
       : element("td", { className: "name", title: item.name }, swatch(item.colour), item.name));
+    if (item.values.confirmed === false) cells[0].prepend(element("b", { className: "doubt", title: "Unconfirmed" }, "?"));
     const className = item.saved ? "" : "candidate";
     return element("tr", { className, tabIndex: -1, onclick: () => this.onPick(item) }, ...cells);
   }

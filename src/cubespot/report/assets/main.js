@@ -2,14 +2,9 @@
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const { slider, classes } = data;
+const { slider, classes, colours } = data;
 const several = classes.length > 1;
 
-// Colours go to classes in order of their best detection, so the ones that matter differ.
-const colours = [];
-[...new Set([...data.kinds, ...classes.keys()])].forEach((kind, place) => {
-  colours[kind] = data.marks[place % data.marks.length];
-});
 const items = data.kinds.map((kind, index) => ({
   index,
   kind,
@@ -17,13 +12,14 @@ const items = data.kinds.map((kind, index) => ({
   colour: colours[kind],
   box: data.boxes[index],
   level: slider.levels[index],
-  saved: slider.levels[index] > slider.start,
+  saved: index < data.saved,
+  doubtful: Boolean(data.doubtful[index]),
   values: Object.fromEntries(Object.entries(data.columns).map(([name, column]) => [name, column[index]])),
 }));
-const state = { view: "detections", stop: slider.start, kind: -1, truth: false, shown: [], chosen: null };
+const state = { view: "detections", stop: slider.start, kind: -1, truth: false, doubtful: false, shown: [], chosen: null };
 COLUMNS.score.format = scoreFormat(Math.min(...(items.length ? data.kinds : [0]).map((kind) => slider.spans[kind])));
 
-const layers = await Layers.load(data, colours);
+const layers = await Layers.load(data);
 const plot = data.spectra && (await SpectrumPlot.load($("spectrum"), $("key"), data.spectra));
 const chip = new Viewport($("chip"), data.shape);
 const list = new DetectionList($("list"), items, several && data.heading, (item) => {
@@ -62,16 +58,23 @@ function countText() {
   if (data.unlisted) return `${saved.toLocaleString("en")} of the best ${plural(all, "detection")}`;
   if (saved < all) return `${saved.toLocaleString("en")} of ${plural(all, "detection")}`;
   const found = saved ? plural(saved, "detection") : "No detections";
-  return more ? `${found}, and ${plural(more, "candidate")} below the threshold` : found;
+  return more ? `${found}, ${plural(more, "candidate")}` : found;
 }
 
 function update() {
   const ofThisKind = ofKind();
-  state.shown = ofThisKind.filter((item) => item.level > state.stop);
+  const passing = ofThisKind.filter((item) => item.level > state.stop);
+  const doubtful = passing.filter((item) => item.doubtful).length;
+  state.shown = passing.filter((item) => state.doubtful || !item.doubtful);
+  // While some objects are kept off the list, their pixels are kept off the map too.
+  state.painted = doubtful && !state.doubtful ? state.shown : null;
+  $("doubts").hidden = !doubtful;
+  $("doubtful").checked = state.doubtful;
+  $("doubts").lastChild.textContent = `Show ${doubtful} unconfirmed`;
   $("slider").value = state.stop;
   $("threshold").value = thresholdText();
   $("slider").setAttribute("aria-valuetext", thresholdText());
-  $("reset").disabled = state.stop === slider.start;
+  $("reset").disabled = state.stop === slider.start && !state.doubtful;
   $("count").textContent = countText();
   $("empty").hidden = state.shown.length > 0;
   $("nothing-here").hidden = !ofThisKind.some((item) => item.saved) && !data.unlisted;
@@ -124,9 +127,17 @@ if (data.overlay) {
   document.querySelector("#ramp i").style.background = `linear-gradient(to right, ${ramp})`;
 }
 
-$("slider").oninput = () => change({ stop: $("slider").valueAsNumber });
-$("reset").onclick = () => change({ stop: slider.start });
-$("reveal").onclick = () => change({ stop: Math.min(...ofKind().slice(0, 5).map((item) => item.level)) - 1 });
+$("slider").oninput = () => {
+  // Going below the fitted threshold is asking for faint objects, and few of those are confirmed.
+  const stop = $("slider").valueAsNumber, below = stop < slider.start;
+  change(below === state.stop < slider.start ? { stop } : { stop, doubtful: below });
+};
+$("reset").onclick = () => change({ stop: slider.start, doubtful: false });
+$("reveal").onclick = () => {
+  const levels = ofKind().slice(0, 5).map((item) => item.level - 1);
+  change({ stop: Math.min(...levels, slider.start), doubtful: true });
+};
+$("doubtful").onchange = () => change({ doubtful: $("doubtful").checked });
 $("kind").onchange = () => change({ kind: Number($("kind").value) });
 $("truth")?.addEventListener("change", () => change({ truth: $("truth").checked }));
 for (const radio of document.getElementsByName("view")) radio.onchange = () => change({ view: radio.value });

@@ -1,10 +1,10 @@
 // A canvas that looks at part of the scene, and the map, which is one that the reader can move.
 
-const SMALLEST_MARK = 14, MOST_ZOOM = 48, MOST_NUMBERS = 40;
+const ROOMY_MARK = 14, CROWDED_MARK = 3, MOST_ZOOM = 48, MOST_NUMBERS = 40;
 
 class Viewport {
   constructor(canvas, shape) {
-    Object.assign(this, { canvas, rows: shape[0], cols: shape[1], x: 0, y: 0, scale: 1 });
+    Object.assign(this, { canvas, rows: shape[0], cols: shape[1], x: 0, y: 0, scale: 1, mark: ROOMY_MARK });
   }
 
   get width() { return this.canvas.clientWidth; }
@@ -48,16 +48,17 @@ class Viewport {
   }
 
   // The screen rectangle around an item, as last drawn; never too small to see or to click.
-  around({ box }) {
+  around({ box }, least = this.mark) {
     const [left, top, right, bottom] = box.map((edge, n) => edge * this.scale + this.corner[n % 2]);
-    const width = Math.max(right - left + 6, SMALLEST_MARK), height = Math.max(bottom - top + 6, SMALLEST_MARK);
+    const gap = least < ROOMY_MARK ? 2 : 6;
+    const width = Math.max(right - left + gap, least), height = Math.max(bottom - top + gap, least);
     return [(left + right - width) / 2, (top + bottom - height) / 2, width, height];
   }
 
-  outline(context, item, colour, weight = 1.5) {
+  outline(context, item, colour, weight = 1.5, least = this.mark) {
     context.setLineDash(item.saved ? [] : [4, 3]);
-    for (const [style, width] of [["#000b", weight + 2], [colour, weight]]) {
-      Object.assign(context, { strokeStyle: style, lineWidth: width }).strokeRect(...this.around(item));
+    for (const [style, width] of [["#000b", weight + least / 7], [colour, weight]]) {
+      Object.assign(context, { strokeStyle: style, lineWidth: width }).strokeRect(...this.around(item, least));
     }
     context.setLineDash([]);
   }
@@ -94,7 +95,7 @@ class SceneMap extends Viewport {
 
   show(item) {
     const before = this.whole ? 0 : this.scale;
-    this.frame(item.box, 80);
+    this.frame(item.box, 50);
     if (this.scale <= this.wholeScale && !before) return this.fit();
     this.scale = Math.max(this.scale, before);
     this.pan(0, 0);
@@ -135,7 +136,7 @@ class SceneMap extends Viewport {
 
   release({ pointerId, offsetX: x, offsetY: y }) {
     if (!this.pointers.delete(pointerId) || this.travel > 4) return;
-    const hits = this.state.shown.map((item) => [item, ...this.around(item)])
+    const hits = this.state.shown.map((item) => [item, ...this.around(item, ROOMY_MARK)])
       .filter(([, left, top, width, height]) => x >= left && x <= left + width && y >= top && y <= top + height)
       .map(([item, left, top, width, height]) => [item, Math.hypot(left + width / 2 - x, top + height / 2 - y)]);
     if (hits.length) this.onPick(hits.sort((a, b) => a[1] - b[1])[0][0]);
@@ -155,8 +156,11 @@ class SceneMap extends Viewport {
     const context = this.draw((target, scale) => this.layers.draw(target, scale, this.state));
     if (view === "scene") return;
     const marked = view === "detections" ? shown : shown.filter((item) => item === chosen);
+    // Marks shrink where so many of them would hide the scene.
+    const room = Math.sqrt((this.rows * this.cols) / marked.length) * this.scale;
+    this.mark = Math.min(Math.max(room / 4, CROWDED_MARK), ROOMY_MARK);
     for (const item of marked) this.outline(context, item, item.colour);
-    if (chosen) this.outline(context, chosen, "white", 2.5);
+    if (chosen) this.outline(context, chosen, "white", 2.5, ROOMY_MARK);
     this.number(context, chosen ? [chosen, ...marked] : marked);
   }
 
@@ -165,8 +169,9 @@ class SceneMap extends Viewport {
     Object.assign(context, { font: "600 12px system-ui, sans-serif", lineWidth: 3, strokeStyle: "#000d", lineJoin: "round" });
     const taken = [], { width, height } = this;
     for (const item of items) {
-      const [x, top] = this.around(item), y = top - 5;
-      if (taken.length >= MOST_NUMBERS) return;
+      const [x, top] = this.around(item, item === this.state.chosen ? ROOMY_MARK : this.mark);
+      const y = top < 16 && top > -20 ? top + 28 : top - 5;
+      if (taken.length >= MOST_NUMBERS * (this.mark / ROOMY_MARK) ** 2) return;
       if (x < -20 || x > width || y < 0 || y > height) continue;
       if (taken.some(([otherX, otherY]) => Math.abs(x - otherX) < 22 && Math.abs(y - otherY) < 13)) continue;
       taken.push([x, y]);

@@ -1,7 +1,7 @@
 // A detection's spectrum against its target and the scene's background.
 
 const MISSING = 65535;
-const INKS = { "Peak pixel": "#d55e00", Target: "#0072b2", "Scene mean ± 1 sd": "#8a939e" };
+const INKS = { "Peak pixel": "#c2410c", Target: "#4c9fd8", "Scene mean ± 1 sd": "#8a939e" };
 
 function shape(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -57,7 +57,7 @@ class SpectrumPlot {
       const d = this.runs.map((run) => points(values, run)).filter((run) => run.length)
         .map((run) => `M${run.join("L")}h0`).join("");
       this.svg.append(shape("path", {
-        d, fill: "none", stroke: INKS[name], "stroke-width": 1.6, "stroke-linejoin": "round",
+        d, fill: "none", stroke: INKS[name], "stroke-width": name === "Target" ? 3 : 1.4, "stroke-linejoin": "round",
         "stroke-linecap": "round", "data-line": name,
       }));
     }

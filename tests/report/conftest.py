@@ -1,0 +1,98 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rasterio
+
+import cubespot
+from cubespot.core.spectrum import Spectrum
+
+WAVELENGTHS = np.linspace(420, 980, 24)
+GRID = rasterio.Affine(2, 0.5, 500_000, 0.5, -2, 5_300_000)
+
+
+@pytest.fixture(scope="session")
+def paints():
+    """Two simulated materials."""
+    bumps = (0.1 + 0.6 * np.exp(-(((WAVELENGTHS - peak) / 50) ** 2)) for peak in (470, 760))
+    return [Spectrum(v, WAVELENGTHS, name) for v, name in zip(bumps, ("blue", "red"), strict=True)]
+
+
+@pytest.fixture(scope="session")
+def values(paints):
+    """A simulated 60 x 80 scene: blue at [10:13, 20:24] and [40, 61], red at [30:32, 8:10]."""
+    rng = np.random.default_rng(1)
+    ground = np.linspace(0.15, 0.35, 24) * rng.uniform(0.7, 1.3, (60, 80, 1))
+    ground[10:13, 20:24] = ground[40, 61] = paints[0].values
+    ground[30:32, 8:10] = paints[1].values
+    cube = (ground + rng.normal(0, 0.004, ground.shape)).astype(np.float32)
+    cube[..., 5] = 0.2
+    cube[50, 70:] = cube[51, :3] = np.nan
+    cube.flags.writeable = False
+    return cube
+
+
+@pytest.fixture(scope="session")
+def scene_file(tmp_path_factory, values):
+    """That scene as a GeoTIFF on a rotated UTM grid, written by GDAL."""
+    path = tmp_path_factory.mktemp("input") / "field.tif"
+    layout = {"height": 60, "width": 80, "count": 24, "dtype": "float32"}
+    with rasterio.open(path, "w", crs="EPSG:32632", transform=GRID, **layout) as file:
+        file.write(values.transpose(2, 0, 1))
+        for band, nm in enumerate(WAVELENGTHS, 1):
+            file.update_tags(band, wavelength=nm, wavelength_units="Nanometers")
+    return path
+
+
+@pytest.fixture(scope="session")
+def result(scene_file, paints):
+    return cubespot.detect(scene_file, paints, method="mf")
+
+
+@pytest.fixture(scope="session")
+def with_scores():
+    """Give a result other scores and thresholds, so that a test knows what is detected."""
+
+    def change(result, layers, thresholds, confirm=False):
+        changed = replace(result, layers=np.asarray(layers, np.float32), confirm=confirm)
+        vars(changed)["thresholds"] = tuple(thresholds)
+        return changed
+
+    return change
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if program is None:
+        pytest.skip("needs Chromium on the PATH")
+    api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="session")
+def tab(browser):
+    tab = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
+    tab.set_default_timeout(30_000)
+    tab.problems = []
+    tab.on("pageerror", lambda error: tab.problems.append(error))
+    tab.on("console", lambda line: line.type == "error" and tab.problems.append(line.text))
+    tab.on("dialog", lambda dialog: (tab.problems.append("a script ran"), dialog.dismiss()))
+    tab.on("request", lambda r: r.url.startswith(("file:", "data:")) or tab.problems.append(r.url))
+    return tab
+
+
+@pytest.fixture
+def show(tab):
+    """Open a page. It must ask for nothing from outside, and raise no error or dialog."""
+
+    def open_page(path, ready="body[data-ready]"):
+        tab.goto(path.as_uri())
+        tab.wait_for_selector(ready)
+        return tab
+
+    tab.problems.clear()
+    yield open_page
+    assert not tab.problems
