@@ -85,13 +85,13 @@ class PaperDiffusion(DiffusionDetector):
     superpixels: int = Field(1500, ge=1)
     """diffusion-paper: about how many superpixels to cut the scene into."""
     timestep: int = Field(500, ge=1, le=STEPS)
-    """diffusion-paper: the fixed step t of the forward process; later is noisier (default 500)."""
+    """diffusion, diffusion-paper: the step t of the forward process (defaults 20 and 500)."""
     diffusion_mode: Mode = "gamma"
     """diffusion-paper: gamma adds the same noise at every step, alpha fresh noise."""
     repeats: int = Field(5, ge=1, le=100)
     """diffusion-paper: how many times to suppress the background (the paper's K)."""
     epochs: int = Field(500, ge=0)
-    """diffusion-paper: passes over the training set; 0 leaves it untrained (default 500)."""
+    """diffusion, diffusion-paper: training passes (defaults 4 and 500); 0 for no training."""
     segmentation: bool = True
     """diffusion-paper: purify and learn from superpixels, not single pixels (its Table 5)."""
     suppression: bool = True

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from cubespot.engine.scene import Scene
+from cubespot.engine.scene import Scene, blank_image
+from cubespot.engine.spatial import blur, map_tiles
 from cubespot.targets.classical import TINY, unit_rows
 from cubespot.targets.detector import Query, Scorer
 from cubespot.targets.diffusion.forward import STEPS, ForwardProcess
 from cubespot.targets.diffusion.gaussians import Gaussian, Mixture
 from cubespot.targets.diffusion.sample import bounded_sample
 from cubespot.targets.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
-from cubespot.targets.diffusion.smoothing import smooth
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
 from cubespot.targets.whitening import SquaredDistance
 
@@ -85,8 +85,9 @@ class _Search:
 class _Smoothed(Searches):
     def score(self, scene: Scene, layers: int) -> np.ndarray:
         scores = super().score(scene, layers)
+        scratch = blank_image(scores.shape[1:])
         for layer in scores:
-            smooth(layer)
+            layer[...] = map_tiles(blur, [layer], 1, scratch)
         return scores
 
 
@@ -94,9 +95,9 @@ class PracticalDiffusion(DiffusionDetector):
     """The match to the target, supported by what a denoiser cannot explain as background."""
 
     timestep: int = Field(20, ge=1, le=STEPS)
-    """diffusion: the fixed step t of the forward process; later is noisier (default 20)."""
+    """diffusion, diffusion-paper: the step t of the forward process (defaults 20 and 500)."""
     epochs: int = Field(4, ge=0)
-    """diffusion: passes over the training set; 0 leaves it untrained (default 4)."""
+    """diffusion, diffusion-paper: training passes (defaults 4 and 500); 0 for no training."""
     gaussians: int = Field(1, ge=1, le=32)
     """diffusion: how many Gaussians model the background; more than 1 is a mixture."""
 
