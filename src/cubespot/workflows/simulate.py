@@ -34,6 +34,8 @@ class SimulateOptions(Options):
     background: tuple[str, ...] = ()
     """Your own cubes to place the objects in: a file, folder or pattern. May be repeated.
     Without any, the backgrounds are simulated farmland."""
+    bands: int | None = Field(None, ge=1, le=2000)
+    """Simulate the farmland in this many bands, whose centres --wavelengths gives."""
     camouflage: bool = False
     """Make the camouflage set instead: real and fake leaves, blocks and pens."""
     rgb: bool = False
@@ -59,11 +61,13 @@ class SimulateOptions(Options):
     def _consistent(self) -> Self:
         if self.camouflage == bool(self.target):
             raise ValueError("Give either --target (spectra of your own) or --camouflage.")
-        fixed = ("background", "shape", "min_length", "max_length", "target_scale")
+        fixed = ("background", "bands", "shape", "min_length", "max_length", "target_scale")
         fields = type(self).model_fields
         for name in fixed if self.camouflage else ():
             if getattr(self, name) != fields[name].default:
                 raise ValueError(f"--{name.replace('_', '-')} does not apply to --camouflage.")
+        if self.bands and self.background:
+            raise ValueError("A --background has its own bands. Leave out --bands.")
         if not self.min_length <= self.max_length <= self.size / 2:
             raise ValueError("--max-length must lie between --min-length and half of --size.")
         return self
@@ -109,7 +113,10 @@ def simulate(
         elif given:
             options[name] = tuple(map(str, given))
     out, chosen = Path(out), SimulateOptions(**options)
-    recipe = _camouflage(chosen) if chosen.camouflage else _library(chosen, cube_options or {})
+    reading = {name: value for name, value in (cube_options or {}).items() if value is not None}
+    if chosen.camouflage and reading:
+        raise OptionError(f"--{min(reading).replace('_', '-')} does not apply to --camouflage.")
+    recipe = _camouflage(chosen) if chosen.camouflage else _library(chosen, reading)
     if chosen.rgb:
         recipe = _in_rgb(recipe)
     _check_space(out, chosen.images * chosen.size**2 * recipe.bands * 4)
@@ -159,37 +166,46 @@ def _camouflage(options: SimulateOptions) -> _Recipe:
 def _library(options: SimulateOptions, cube_options: dict[str, Any]) -> _Recipe:
     from cubespot.io.spectra import read_targets
     from cubespot.targets.reconcile import reconcile
-    from cubespot.workflows.simulate_backgrounds import open_backgrounds
+    from cubespot.workflows.simulate_backgrounds import Lookalikes, open_backgrounds
 
     spectra = [spectrum for target in options.target for spectrum in read_targets(target)]
-    backgrounds = open_backgrounds(options.background, options.size, cube_options)
+    backgrounds = open_backgrounds(options.background, options.size, options.bands, cube_options)
     cube, pixels = backgrounds.cube, backgrounds.pixels
     matched = reconcile(spectra, cube, pixels, target_scale=options.target_scale)
+    lookalikes = Lookalikes(matched.values, pixels)
+    others, kept = pixels[~lookalikes.find(pixels)], lookalikes.bands
     # A model finds its bands in a cube by wavelength, so those with no spectrum can be left out.
-    kept = ~np.isnan(np.vstack([matched.values, pixels[:1]])).any(axis=0)
     written = kept if cube.wavelengths is not None else np.ones_like(kept)
-    classes = tuple(dict.fromkeys(spectrum.name for spectrum in spectra))
-    class_of = np.array([classes.index(spectrum.name) for spectrum in spectra])
+    classes = tuple(dict.fromkeys(matched.names))
+    class_of = np.array([classes.index(name) for name in matched.names])
 
     def draw(split: str, rng: np.random.Generator) -> ObjectScene:
         items = library_items(
             matched.values,
-            pixels,
+            others,
             count=options.objects,
             shapes=options.shape,
             lengths=(options.min_length, options.max_length),
             rng=rng,
         )
-        scene = place(backgrounds.patch(split, rng), items, rng, noise=backgrounds.noise)
+        patch = backgrounds.patch(split, rng)
+        patch = lookalikes.blanked(patch) if options.background else patch
+        scene = place(patch, items, rng, noise=backgrounds.noise)
         values = np.where(kept, backgrounds.expose(scene.values, rng), np.nan)[..., written]
         return ObjectScene(values, scene.xyxy, class_of[scene.labels])
 
     notes = [*backgrounds.notes, *matched.notes]
+    if options.background:
+        notes.append("Background pixels that already look like a target are blanked out.")
+    for name in np.array(matched.names)[lookalikes.common]:
+        notes.append(f"Much of the background looks like '{name}': expect a poor model of it.")
     if not kept.all():
         notes.append(f"The images hold the {kept.sum()} of {kept.size} bands that all inputs have.")
     files = (*backgrounds.files, *(s.path for s in spectra if s.path is not None))
     wavelengths = None if cube.wavelengths is None else cube.wavelengths[written]
-    return _Recipe(classes, int(written.sum()), wavelengths, draw, tuple(notes), files)
+    return _Recipe(
+        classes, int(written.sum()), wavelengths, draw, tuple(dict.fromkeys(notes)), files
+    )
 
 
 def _in_rgb(recipe: _Recipe) -> _Recipe:

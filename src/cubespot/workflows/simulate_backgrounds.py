@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from cubespot.boxes.inputs import band_order, brightness, check_units, read_window
 from cubespot.core.bands import Bands
@@ -20,8 +21,11 @@ from cubespot.workflows.batch import expand
 
 _HELD_OUT = 4  # one file in four, or a quarter of each file
 _SMALLEST_STRIP = 24
+_SIMULATED_NM = (340, 2550)
 _TRIES = 30
 _MOST_NOISE = 0.05
+_LOOKALIKE_SHARE = 0.4
+_COMMON = 0.03
 
 
 class Farmland:
@@ -36,8 +40,8 @@ class Farmland:
         self.cube = Cube(ArraySource(sample), Bands(wavelengths=nm), quantity="reflectance")
         self.pixels = sample[::2, ::2].reshape(-1, len(nm))
         self.notes: tuple[str, ...] = (
-            f"The backgrounds are simulated farmland in {len(nm)} bands. For a model that works "
-            "on your sensor's cubes, give some as --background.",
+            f"The backgrounds are simulated farmland in {len(nm)} bands. A model does better on "
+            "real cubes if some are given as --background.",
         )
 
     def patch(self, split: str, rng: np.random.Generator) -> np.ndarray:
@@ -88,15 +92,58 @@ class OwnCubes:
         return values
 
 
+class Lookalikes:
+    """Finds the targets that a background already holds.
+
+    Left in with no box, they would teach a model to ignore the very things that it should find.
+    """
+
+    def __init__(self, targets: np.ndarray, pixels: np.ndarray) -> None:
+        self.bands = ~np.isnan(np.vstack([targets, pixels[:1]])).any(axis=0)
+        sample = pixels[:, self.bands].astype(float)
+        self.mean = sample.mean(axis=0)
+        covariance = (sample - self.mean).T @ (sample - self.mean) / len(sample)
+        covariance += (1e-4 * covariance.trace() + 1e-30) * np.eye(len(covariance))
+        # A matched filter for each target, which estimates its share of a pixel.
+        offsets = (targets[:, self.bands] - self.mean).T
+        weights = np.linalg.solve(covariance, offsets)
+        weights /= (offsets * weights).sum(axis=0) + 1e-30
+        self.common = ((sample - self.mean) @ weights > _LOOKALIKE_SHARE).mean(axis=0) > _COMMON
+        """(targets,): True for those that are so much of the background that they must stay."""
+        self.weights = weights[:, ~self.common]
+
+    def find(self, values: np.ndarray) -> np.ndarray:
+        """Which of the (..., bands) pixels are largely a target."""
+        return ((values[..., self.bands] - self.mean) @ self.weights > _LOOKALIKE_SHARE).any(
+            axis=-1
+        )
+
+    def blanked(self, patch: np.ndarray) -> np.ndarray:
+        """A (rows, cols, bands) patch with no data on and around them."""
+        return np.where(binary_dilation(self.find(patch), iterations=2)[..., None], np.nan, patch)
+
+
 def open_backgrounds(
-    names: Sequence[str], size: int, cube_options: dict[str, Any]
+    names: Sequence[str], size: int, bands: int | None, cube_options: dict[str, Any]
 ) -> Farmland | OwnCubes:
     """The cubes that `names` give, or farmland if there are none."""
     if names:
         return OwnCubes([open_cube(path, **cube_options) for path in expand(names)], size)
-    if given := [name for name, value in cube_options.items() if value is not None]:
-        raise OptionError(f"--{given[0].replace('_', '-')} applies only to a --background.")
-    return Farmland(airborne_wavelengths(), size)
+    if not bands and not cube_options:
+        return Farmland(airborne_wavelengths(), size)
+    if not bands or set(cube_options) != {"wavelengths"}:
+        raise OptionError(
+            "Simulated backgrounds take --bands and --wavelengths together, such as --bands 31 "
+            "--wavelengths 400:1000. The other options for reading cubes need a --background."
+        )
+    nm = open_cube(np.ones((1, 1, bands)), **cube_options).wavelengths
+    if nm is None or nm.min() < _SIMULATED_NM[0] or nm.max() > _SIMULATED_NM[1]:
+        raise OptionError(
+            "Farmland is simulated only from {} to {} nm. Give a --background.".format(
+                *_SIMULATED_NM
+            )
+        )
+    return Farmland(nm, size)
 
 
 def _split(cubes: list[Cube]) -> tuple[dict[str, list[Cube]], str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from cubespot.core.simulation.textures import WIDTHS, Shape, fractal, stamp
 
@@ -22,6 +23,10 @@ class Item:
     shape: Shape
     length: float
     width: float
+    blur: float = 0.0
+    """The standard deviation, in pixels, by which the optics spread its edge."""
+    huddles: bool = False
+    """Whether it goes right beside the item before it, as parked cars and stacked goods do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,9 @@ def library_items(
         spectrum = base * np.exp(rng.uniform(-0.3, 0.2) + drift)
         length = float(np.exp(rng.uniform(*np.log(lengths))))
         shape = shapes[rng.integers(len(shapes))]
-        items.append(Item(label, spectrum, shape, length, length * rng.uniform(*WIDTHS[shape])))
+        width = length * rng.uniform(*WIDTHS[shape])
+        blur, huddles = rng.uniform(0.2, 0.7), rng.random() < 0.4
+        items.append(Item(label, spectrum, shape, length, width, blur, huddles))
     return items
 
 
@@ -75,19 +82,27 @@ def place(
 ) -> ObjectScene:
     """Mix each item into a copy of the background, at a random angle and a free place.
 
-    Items stay whole, apart and off pixels with no data. One that finds no room is left out.
-    `noise` is the (bands,) standard deviation that a real background already has.
+    Items stay whole and off pixels with no data, and never hide one another. One that finds no
+    room is left out. `noise` is the (bands,) standard deviation that a real background already has.
     """
     values = background.astype(np.float32)
-    taken = np.isnan(values).all(axis=-1)
+    solid = np.isnan(values).all(axis=-1)
+    near = solid.copy()
     boxes, labels = [], []
+    last = None
     for item in items:
         cover, bounds = stamp(item.shape, item.length, item.width, rng.uniform(0, 2 * np.pi), rng)
+        if item.blur:
+            cover = gaussian_filter(np.pad(cover, 1), item.blur, mode="constant")
+            bounds = bounds + 1
         height, width = cover.shape
-        if (corner := _free_corner(taken, height, width, rng)) is None:
+        core = cover >= 0.3 * cover.max()
+        corner = _free_corner(solid, core, rng, around=last) if item.huddles and last else None
+        if (corner := corner or _free_corner(near, np.ones_like(core), rng)) is None:
             continue
-        top, left = corner
-        taken[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1] = True
+        top, left = last = corner
+        near[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1] = True
+        solid[top : top + height, left : left + width] |= core
         under = values[top : top + height, left : left + width]
         texture = 1 + _TEXTURE * fractal((height, width), rng, size=item.length / 2)
         surface = texture[..., None] * item.spectrum + noise * rng.standard_normal(under.shape)
@@ -100,10 +115,23 @@ def place(
 
 
 def _free_corner(
-    taken: np.ndarray, height: int, width: int, rng: np.random.Generator
+    taken: np.ndarray,
+    footprint: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    around: tuple[int, int] | None = None,
 ) -> tuple[int, int] | None:
-    room = (taken.shape[0] - height + 1, taken.shape[1] - width + 1)
-    for top, left in rng.integers(0, room, (_TRIES, 2)).tolist() if min(room) > 0 else ():
-        if not taken[top : top + height, left : left + width].any():
+    """A random top and left that keep the footprint clear; with `around`, the nearest to it."""
+    height, width = footprint.shape
+    room = np.array(taken.shape) - footprint.shape + 1
+    if room.min() < 1:
+        return None
+    if around is None:
+        corners = rng.integers(0, room, (_TRIES, 2))
+    else:
+        steps = rng.normal(0, max(height, width), (_TRIES, 2)).round().astype(int)
+        corners = (around + steps[np.hypot(*steps.T).argsort()]).clip(0, room - 1)
+    for top, left in corners.tolist():
+        if not (taken[top : top + height, left : left + width] & footprint).any():
             return top, left
     return None
