@@ -228,3 +228,8 @@ def test_any_value_in_any_coco_field(sets, field, value):
     document = coco_document()
     document[field[0]][0][field[1]] = value
     assert_sound_or_refused(sets / "coco/set.json", json.dumps(document))
+
+
+def test_class_names_typed_in_two_ways_are_one_class(tmp_path):
+    voc(tmp_path, tmp_path, {"a": [("Boat", 1, 1, 5, 5)], "b": [("boat ", 2, 2, 6, 6)]})
+    assert read_dataset(tmp_path).counts() == {"Boat": 2}

@@ -121,6 +121,17 @@ def test_a_cube_wins_over_its_preview(tmp_path):
     voc(tmp_path, tmp_path)
     Image.new("RGB", (40, 20)).save(tmp_path / "a.jpg")
     assert read_dataset(tmp_path).samples[0].open().shape == (20, 40, 5)
+    path = coco(tmp_path / "set.json")
+    write(path, path.read_text().replace(".npy", ".jpg"))
+    assert read_dataset(path).samples[0].open().shape == (20, 40, 5)
+
+
+def test_boxes_follow_a_window(tmp_path):
+    yolo(tmp_path, tmp_path)
+    assert boxes_of(read_dataset(tmp_path, window="1:9,6:25")) == {
+        "a": [("0", 0, 1, 6, 6)],
+        "b": [],
+    }
 
 
 def test_folders_that_are_no_dataset_or_several(tmp_path):

@@ -21,7 +21,8 @@ from cubespot.core.errors import ReadError
 from cubespot.core.files import atomic_folder, check_outputs
 from cubespot.core.options import Options
 from cubespot.core.source import ArraySource
-from cubespot.io.cubes import CubeOptions, open_cube
+from cubespot.io.cubes import open_cube
+from cubespot.io.cubes.options import CubeOptions
 from cubespot.io.tables import Table, write_coco, write_csv, write_geojson
 from cubespot.workflows import record
 from cubespot.workflows.batch import Outcome, expand, is_many, run_batch
@@ -203,6 +204,7 @@ class _Search:
     def _saved_boxes(self, path: Path, cube: Cube) -> Boxes:
         try:
             saved = json.loads(path.read_bytes())["annotations"]
+            saved = [entry for entry in saved if not entry["iscrowd"]]
             xywh = np.array([entry["bbox"] for entry in saved], float).reshape(-1, 4)
             scores = np.array([entry["score"] for entry in saved], float)
             numbers = np.array([entry["category_id"] - 1 for entry in saved], int)
@@ -220,7 +222,7 @@ def _stamps(folder: Path) -> dict[str, list[int]]:
 
 
 def _holds_untouched_totals(out: Path) -> bool:
-    """Totals only repeat the scenes' folders, so a rerun may renew them, unless they were edited."""
+    """Totals only repeat what the scenes found, so a rerun may renew them unless edited."""
     with suppress(ReadError):
         return record.read_run(out).get("totals") == _stamps(out)
     return False

@@ -10,12 +10,14 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, ReadError
 from cubespot.io.labels.dataset import Dataset, Sample
+from cubespot.io.labels.images import fold
 from cubespot.io.labels.text import MAX_CLASSES
 
 Box = tuple[float, float, float, float]
 
 # Labelling tools round boxes at the border; that is not worth a note.
 _ROUNDING_PIXELS = 0.51
+_OUTSIDE = "Boxes wholly outside their image, left out"
 
 
 @dataclass
@@ -52,7 +54,7 @@ def assemble(path: Path, labels: Labels, open_image: Callable[[Path], Cube]) -> 
         raise ReadError(f"{path} lists no images. Check that it is the labelled set you meant.")
     if len(labels.classes) > MAX_CLASSES:
         raise ReadError(f"{path} has more than {MAX_CLASSES:,} classes, which is the limit.")
-    places = {name: place for place, name in enumerate(labels.classes)}
+    classes, places = _merge_spellings(labels, path)
     changes: dict[str, Counter[str]] = defaultdict(Counter)
     samples: list[Sample] = []
     for entry in labels.images:
@@ -79,12 +81,24 @@ def assemble(path: Path, labels: Labels, open_image: Callable[[Path], Cube]) -> 
         for change, counts in changes.items()
         if counts
     ]
-    return Dataset(
-        path, tuple(labels.classes), samples, (*labels.notes, *notes), labels.format, labels.named
-    )
+    return Dataset(path, classes, samples, (*labels.notes, *notes), labels.format, labels.named)
 
 
-_OUTSIDE = "Boxes wholly outside their image, left out"
+def _merge_spellings(labels: Labels, path: Path) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The classes, and the position of each spelling: 'Boat' and 'boat' are one class."""
+    if not all(labels.classes):
+        raise ReadError(f"A class in {path} has an empty name. Name it.")
+    first: dict[str, str] = {}
+    for name in labels.classes:
+        if (known := first.setdefault(_folded(name), name)) != name:
+            labels.notes.append(f"Class '{name}' is counted as '{known}'.")
+    order = {key: place for place, key in enumerate(first)}
+    return tuple(first.values()), {name: order[_folded(name)] for name in labels.classes}
+
+
+def _folded(name: str) -> str:
+    # Single letters, as in a set of characters, do differ by case.
+    return fold(name) if len(name) > 1 else name
 
 
 def _fit(
@@ -93,12 +107,12 @@ def _fit(
     """Boxes in pixels and inside the image, their class numbers, and what had to change."""
     corners = np.array([box for _, box in boxes], dtype=float).reshape(-1, 2, 2) * scale
     corners = np.sort(corners, axis=1)  # A box may be dragged from any corner.
-    clipped = np.clip(corners, 0, cube.shape[1::-1]).astype(np.float32)
-    has_area = (corners[:, 1] > corners[:, 0]).all(axis=1)
-    kept = (clipped[:, 1] > clipped[:, 0]).all(axis=1)
-    cut = (np.abs(clipped - corners) > _ROUNDING_PIXELS).any(axis=(1, 2))
+    in_file = np.clip(corners, 0, _file_shape(cube)[::-1])
+    clipped = np.clip(corners - cube.origin[::-1], 0, cube.shape[1::-1]).astype(np.float32)
+    has_area, inside, kept = ((c[:, 1] > c[:, 0]).all(axis=1) for c in (corners, in_file, clipped))
+    cut = (np.abs(in_file - corners) > _ROUNDING_PIXELS).any(axis=(1, 2))
     changed = {
-        _OUTSIDE: int((has_area & ~kept).sum()),
+        _OUTSIDE: int((has_area & ~inside).sum()),
         "Boxes cut at the edge of their image": int((kept & cut).sum()),
         "Boxes with no area, left out": int((~has_area).sum()),
         "Repeated boxes, kept as other COCO tools keep them": len(boxes) - len(set(boxes)),
@@ -107,9 +121,14 @@ def _fit(
     return clipped[kept].reshape(-1, 4), numbers[kept], changed
 
 
+def _file_shape(cube: Cube) -> tuple[int, int]:
+    """Labels describe the whole file, even where only a window of it is read."""
+    return cube.file_shape or cube.shape[:2]
+
+
 def _scale(entry: Labelled, cube: Cube) -> tuple[float, float]:
     """What takes the label file's x and y to the cube's pixels."""
-    rows, cols, _ = cube.shape
+    rows, cols = _file_shape(cube)
     if entry.relative:
         return cols, rows
     if entry.size is None or min(entry.size) <= 0 or entry.size == (cols, rows):
@@ -119,7 +138,7 @@ def _scale(entry: Labelled, cube: Cube) -> tuple[float, float]:
     for factor in range(2, 33):
         if (width // factor, height // factor) == (cols, rows):
             return 1 / factor, 1 / factor
-        if (cols // factor, rows // factor) == (width, height):
+        if abs(cols / factor - width) < 1 and abs(rows / factor - height) < 1:
             return factor, factor
     raise MismatchError(
         f"{entry.label_file} says that {entry.image.name} is {width:g} wide and {height:g} high, "

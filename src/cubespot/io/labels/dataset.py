@@ -8,6 +8,7 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
+from cubespot.io.labels.images import fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,5 +80,5 @@ class Dataset:
             return names.index(name)
         if not self.named:
             return int(name) if int(name) < len(names) else -1
-        alike = [place for place, other in enumerate(names) if other.casefold() == name.casefold()]
+        alike = [place for place, other in enumerate(names) if fold(other) == fold(name)]
         return alike[0] if len(alike) == 1 else -1

@@ -8,10 +8,9 @@ from pathlib import Path, PurePosixPath
 from cubespot.core.errors import ReadError
 
 # Best first: where a name has several files, a header or a cube wins over a colour preview.
-_SUFFIXES = (
-    *(".hdr", ".tif", ".tiff", ".mat", ".npy", ".nc", ".h5", ".hdf5", ".he5", ".jp2"),
-    *(".png", ".jpg", ".jpeg", ".bmp"),
-)
+_CUBES = (".hdr", ".tif", ".tiff", ".mat", ".npy", ".npz", ".nc", ".h5", ".hdf5", ".he5", ".jp2")
+_PICTURES = (".png", ".jpg", ".jpeg")
+_SUFFIXES = (*_CUBES, *_PICTURES)
 _ENVI_DATA = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip")
 
 
@@ -77,20 +76,28 @@ class ImageFinder:
         self._stems: dict[Path, dict[str, Path]] = {}
 
     def get(self, name: str) -> Path | None:
-        """The image of that name, else one that differs only in letter case or extension."""
+        """The image of that name, else one that differs only in letter case or extension.
+
+        Labelling tools open only pictures, so a cube with a picture's name is taken in its place.
+        """
         parts = PurePosixPath(name.strip().replace("\\", "/")).parts[-64:]
+        picture = None
         # Labels made on another machine keep its folders: try ever shorter ends of the path.
         for start in range(len(parts)):
             paths = [folder.joinpath(*parts[start:]) for folder in self.folders]
             for path in paths:
-                if exists(path) and path.is_file():
-                    return path
-            for path in paths:
+                named = path if exists(path) and path.is_file() else None
+                if named and path.suffix.lower() not in _PICTURES:
+                    return named
                 if path.parent not in self._stems:
                     self._stems[path.parent] = {stem(p.name): p for p in images_in(path.parent)}
-                if found := self._stems[path.parent].get(stem(path.name)):
-                    return found
-        return None
+                alike = self._stems[path.parent].get(stem(path.name))
+                if alike and alike.suffix.lower() in _CUBES:
+                    return alike
+                picture = picture or named or alike
+            if picture:
+                break
+        return picture
 
     def find(self, name: str, label_file: Path) -> Path:
         """As `get`, but a missing image is an error."""

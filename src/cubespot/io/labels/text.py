@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from cubespot.core.errors import ReadError
+from cubespot.io import reading
 
 MAX_COCO_BYTES = 512 << 20
 MAX_FILE_BYTES = 8 << 20
@@ -12,6 +13,18 @@ MAX_CLASSES = 10_000
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The contents of a label file of at most `limit` bytes."""
+    _check_size(path, limit)
+    with reading.reading(path, "labels"):
+        return path.read_bytes()
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """The text of a label file of at most `limit` bytes."""
+    _check_size(path, limit)
+    return reading.read_text(path)
+
+
+def _check_size(path: Path, limit: int) -> None:
     if not path.is_file():
         raise ReadError(f"There is no file {path}. Check the path.")
     if path.stat().st_size > limit:
@@ -19,18 +32,6 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
             f"{path} is larger than {limit / 2**20:g} MB, the limit for such a label file. "
             "Split the dataset."
         )
-    return path.read_bytes()
-
-
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """The contents of a UTF-8 label file."""
-    try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ReadError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
-    return text
 
 
 def read_lines(path: Path) -> list[str]:
