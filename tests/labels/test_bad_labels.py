@@ -64,6 +64,7 @@ def test_labels_drawn_on_an_enlarged_preview_are_scaled(tmp_path):
     [
         (lambda d: d["images"][0].update(width=20, height=40), "a.npy is 20 wide and 40 high"),
         (lambda d: d["images"][0].update(file_name="gone.tif"), "names the image 'gone.tif'"),
+        (lambda d: d["images"][1].update(file_name="may/a.npy"), "both 'a.npy' and 'may/a.npy'"),
         (lambda d: d["images"][1].update(id=0), "Two images .* have the id 0"),
         (lambda d: d["annotations"][1].update(category_id=3), "Annotation 2 .* category id 3"),
         (lambda d: d["annotations"][0].update(image_id=9), "image id 9"),
@@ -147,6 +148,13 @@ def test_voc_corners_counted_from_zero(tmp_path):
     assert boxes_of(read_dataset(tmp_path)) == {"a": boxes}
 
 
+def test_a_copied_voc_file_does_not_label_the_wrong_image(tmp_path):
+    voc(tmp_path, tmp_path)
+    write(tmp_path / "c.xml", voc_text("a", BOXES["b"]))
+    with pytest.raises(ReadError, match=r"c\.xml both describe a\.npy"):
+        read_dataset(tmp_path)
+
+
 def test_entity_bomb(tmp_path):
     voc(tmp_path, tmp_path)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
@@ -170,8 +178,9 @@ def test_with_classes(tmp_path):
 
 
 def test_numbered_classes_take_a_models_names(tmp_path):
-    yolo(tmp_path, tmp_path)
-    assert boxes_of(read_dataset(tmp_path).with_classes(CLASSES)) == BOXES
+    write(tmp_path / "classes.txt", "of\nanother\ndataset")
+    yolo(tmp_path / "set", tmp_path / "set")
+    assert boxes_of(read_dataset(tmp_path / "set").with_classes(CLASSES)) == BOXES
 
 
 @pytest.fixture(scope="module")

@@ -243,4 +243,4 @@ def _add_confusion(counts: np.ndarray, found: Prediction, truth: Truth, threshol
     background = len(counts) - 1
     actual = np.append(_labels(truth), background)  # so that a match of -1 is the background
     np.add.at(counts, (actual[matches[matches != -2]], _labels(found)[order][matches != -2]), 1)
-    np.add.at(counts, (np.delete(_labels(truth), matches[matches >= 0]), background), 1)
+    np.add.at(counts[:, background], np.delete(_labels(truth), matches[matches >= 0]), 1)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from cubespot.boxes.metrics import BoxMetrics
 from cubespot.report.palette import CATEGORIES
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_CLASSES = 24
 _NAME_LENGTH = 24
 _DASHES = ("-", "--", ":", "-.")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a name is a dollar
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -83,7 +82,7 @@ def plot_band_importance(
     gaps = np.diff(np.unique(places))
     width = 0.85 * float(np.median(gaps)) if gaps.size else 1.0
     with _figure(path, 8, 1.2 + 1.4 * len(names)) as figure:
-        panels: Sequence[Axes] = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+        panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for axes, name, row in zip(panels, names, importance, strict=True):
             axes.bar(places, row, min(width, 0.04 * np.ptp(places) + 0.7), color=CATEGORIES[0])
             axes.set_title(_short(name, 60), fontsize=10)

@@ -57,10 +57,10 @@ def validate(
         log.info("%s", note)
 
     threshold = model.min_score if min_score is None else min_score
-    predictions = []
+    least, predictions = min(threshold, _LEAST_SCORE), []
     with progress("Validating", len(dataset.samples)) as advance:
         for sample in dataset.samples:
-            predictions.append(model.predict(sample.open(), min_score=_LEAST_SCORE, views=views))
+            predictions.append(model.predict(sample.open(), min_score=least, views=views))
             advance(1)
     metrics = evaluate_boxes(predictions, dataset.samples, model.classes, threshold=threshold)
     if out is not None:

@@ -60,7 +60,7 @@ def library_items(
         drift = _smooth_curve(len(base), rng) * (0.5 if label is None else 0.04)
         spectrum = base * np.exp(rng.uniform(-0.3, 0.2) + drift)
         length = float(np.exp(rng.uniform(*np.log(lengths))))
-        shape = shapes[rng.integers(len(shapes))]
+        shape = shapes[int(rng.integers(len(shapes)))]
         width = length * rng.uniform(*WIDTHS[shape])
         blur, huddles = rng.uniform(0.2, 0.7), rng.random() < 0.4
         items.append(Item(label, spectrum, shape, length, width, blur, huddles))
@@ -86,7 +86,7 @@ def place(
     room is left out. `noise` is the (bands,) standard deviation that a real background already has.
     """
     values = background.astype(np.float32)
-    solid = np.isnan(values).all(axis=-1)
+    solid = np.asarray(np.isnan(values).all(axis=-1))
     near = solid.copy()
     boxes, labels = [], []
     last = None

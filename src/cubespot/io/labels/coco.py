@@ -6,7 +6,7 @@ from typing import Any
 
 from cubespot.core.errors import ReadError
 from cubespot.io.labels.assemble import Box, Labelled, Labels
-from cubespot.io.labels.images import ImageFinder, child
+from cubespot.io.labels.images import ImageFinder, child, stem
 from cubespot.io.labels.text import MAX_COCO_BYTES, number, read_bytes
 
 
@@ -26,8 +26,15 @@ def read_coco(path: Path) -> Labels:
     }
     images = {}
     by_file: dict[Path, Labelled] = {}
+    named: dict[Path, str] = {}
     for key, image in _by_id(document, "images", path).items():
-        file = finder.find(str(_field(image, "file_name", f"Image {key}", path)), path)
+        name = str(_field(image, "file_name", f"Image {key}", path))
+        file = finder.find(name, path)
+        if stem(other := named.setdefault(file, name)) != stem(name):
+            raise ReadError(
+                f"{path} names both '{other[:200]}' and '{name[:200]}', but only {file} is there. "
+                "Put each image in its own folder, as the names say."
+            )
         images[key] = by_file.setdefault(file, Labelled(file, path, size=_size(image, path)))
     for position, annotation in enumerate(_entries(document, "annotations", path), start=1):
         what = f"Annotation {position}"

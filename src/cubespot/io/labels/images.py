@@ -1,5 +1,6 @@
-"""Find the cube that a label file speaks of."""
+"""Names in a dataset's folders: its splits, and the cube that a label file speaks of."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +13,18 @@ _CUBES = (".hdr", ".tif", ".tiff", ".mat", ".npy", ".npz", ".nc", ".h5", ".hdf5"
 _PICTURES = (".png", ".jpg", ".jpeg")
 _SUFFIXES = (*_CUBES, *_PICTURES)
 _ENVI_DATA = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip")
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "trainval": "trainval",
+}
+
+
+def split_of(name: str) -> str | None:
+    """The split that a file or folder name speaks of: 'instances_val2017' gives 'val'."""
+    words = re.findall("[a-z]+", name.lower())
+    return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), None)
 
 
 def fold(name: str) -> str:

@@ -1,6 +1,5 @@
 """Work out which label format a path holds, and which splits."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from cubespot.core.errors import ReadError
 from cubespot.io.labels.assemble import Labels
 from cubespot.io.labels.coco import is_coco, read_coco
 from cubespot.io.labels.hod3k import hod3k_splits
-from cubespot.io.labels.images import child, images_in, listing
+from cubespot.io.labels.images import SPLIT_WORDS, child, images_in, listing, split_of
 from cubespot.io.labels.voc import annotations_in, read_voc, read_voc_list
 from cubespot.io.labels.yolo import config_in, config_splits, read_yolo, swap_folder
 
@@ -18,19 +17,7 @@ Readers = dict[str, Callable[[], Labels]]
 WHOLE = ""
 """The key of a dataset that has no splits."""
 
-_SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-    "trainval": "trainval",
-}
 _WRAPPER_DEPTH = 3
-
-
-def split_of(name: str) -> str | None:
-    """The split that a file or folder name speaks of: 'instances_val2017' gives 'val'."""
-    words = re.findall("[a-z]+", name.lower())
-    return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), None)
 
 
 def find_splits(path: Path) -> Readers:
@@ -116,7 +103,7 @@ def _voc(folder: Path) -> Readers:
         return {split: partial(read_voc, annotations_in(path)) for split, path in splits.items()}
     sets = child(folder, "ImageSets")
     lists = listing(child(sets, "Main") or sets) if sets else []
-    named = {p.stem: p for p in lists if p.stem.lower() in _SPLIT_WORDS and p.stat().st_size}
+    named = {p.stem: p for p in lists if p.stem.lower() in SPLIT_WORDS and p.stat().st_size}
     readers: Readers = {name: partial(read_voc_list, p, labels) for name, p in named.items()}
     return readers or {WHOLE: partial(read_voc, files)}
 

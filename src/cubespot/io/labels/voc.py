@@ -49,6 +49,13 @@ def read_voc(files: Sequence[Path]) -> Labels:
     by_split = child(folder.parent.parent, "images")
     finder = ImageFinder([folder, *nearby, by_split and by_split / folder.name, folder.parent])
     images = [_read_file(path, finder) for path in files]
+    owners: dict[Path, Path] = {}
+    for entry in images:
+        if (owner := owners.setdefault(entry.image, entry.label_file)) != entry.label_file:
+            raise ReadError(
+                f"{owner} and {entry.label_file} both describe {entry.image.name}. "
+                "Add the image that is missing, or remove one of the two."
+            )
     boxes = [box for entry in images for _, box in entry.boxes]
     # The format counts whole pixels from 1, with both ends included. Many tools write edges.
     if any(min(box[:2]) < 1 or not all(value.is_integer() for value in box) for box in boxes):

@@ -15,6 +15,7 @@ from cubespot.io.labels.images import (
     folders_under,
     images_in,
     listing,
+    split_of,
     stem,
 )
 from cubespot.io.labels.text import MAX_CLASSES, number, read_lines, read_text
@@ -174,11 +175,14 @@ def _pairs(source: Path) -> list[tuple[Path, Path]]:
 
 
 def _nearby_names(labels: Path) -> list[str] | None:
-    for folder in (labels, *labels.parents[:2]):
+    for folder in (labels, *labels.parents):
         if found := child(folder, *_NAME_FILES):
             return read_lines(found)
         if found := config_in(folder):
             return _names(_load_config(found), found)
+        # Above the dataset's own folders, such a file would belong to some other dataset.
+        if not split_of(folder.name) and "labels" not in map(str.lower, folder.parts[-3:]):
+            break
     return None
 
 
