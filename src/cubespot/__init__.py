@@ -1,7 +1,7 @@
 """Find materials and objects in hyperspectral images."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
@@ -9,15 +9,21 @@ __version__ = "0.1.0"
 _HOMES = {
     "Cube": "core.cube",
     "CubespotError": "core.errors",
+    "Detection": "targets.detections",
     "Result": "workflows.result",
     "Spectrum": "core.spectrum",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
     "load_model": "workflows.models",
     "open_cube": "io.cubes",
+    "predict": "workflows.predict",
+    "read_dataset": "io.labels",
     "read_library": "io.spectra",
     "read_spectrum": "io.spectra",
+    "sensitivity": "workflows.sensitivity",
+    "simulate": "workflows.simulate",
     "train": "workflows.train",
+    "validate": "workflows.validate",
 }
 __all__ = list(_HOMES)
 

@@ -24,6 +24,17 @@ class Sample:
         """The (n,) values of a (rows, cols) image at these pixels."""
         return image[self.rows, self.cols]
 
+    def clear_of(self, chosen: np.ndarray) -> np.ndarray:
+        """(n,) bool: the pixels that are not chosen and touch none that is, while enough remain."""
+        if not chosen.any():
+            return ~chosen
+        width = int(self.cols.max()) + 2
+        places = self.rows * width + self.cols
+        steps = (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
+        clear = ~np.isin(places, places[chosen, None] + steps)
+        # Statistics need some background, however much of the scene is claimed.
+        return next((c for c in (clear, ~chosen) if c.mean() > 0.2), np.ones_like(chosen))
+
 
 def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> Sample:
     """Every n-th valid pixel of evenly spaced rows. It does not depend on the file's layout."""

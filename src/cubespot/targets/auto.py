@@ -27,7 +27,10 @@ _OBJECT_RADIUS = 2
 _HALO = 2 * _OBJECT_RADIUS + 1
 # Evidence past this, about one pixel in 50, counts only slowly for being unusual.
 _UNUSUAL_ENOUGH = 4.0
-# Neighbours lend no more than a score this rare, so that an object does not grow a rim.
+_UNUSUAL_WEIGHT = 1.5
+# Being unusual says less and less about a material that covers this share of the scene.
+_COMMON_SHARE = 0.03
+# Neighbours lend at most twice this quantile of the background, so that no object grows a rim.
 _LENT_QUANTILE = 0.997
 # What the sharp filter must gain before it outranks the three forgiving parts.
 _TRACE_HANDICAP = 4.0
@@ -43,21 +46,23 @@ class Auto(Detector):
         variances = matcher.basis.variances
         distance = matcher.targets**2 @ (1 / variances)
         trust = distance / (distance + _NOISE_LENGTHS**2 * len(variances))
-        usual = _without_anomalies(scene, matcher.basis)
+        likely = matcher.likely_targets(scene.sample)
+        usual = _usual_moments(scene, matcher.basis, likely)
         return _AutoScorer(
             _Features(AdaptiveCoherence().fit(scene, query), _Forgiving.of(scene, usual, query)),
-            matcher,
+            likely,
             trust,
         )
 
 
-def _without_anomalies(scene: Scene, basis: Basis) -> Moments:
-    """Moments of the sample less its oddest pixels, which would otherwise hide their own kind."""
+def _usual_moments(scene: Scene, basis: Basis, likely: np.ndarray) -> Moments:
+    """Moments of the sample less its targets and oddest pixels, which hide their own kind."""
     pixels = scene.sample.values
     white = pixels @ basis.whitener(_FINE).astype(np.float32)
     distance = np.einsum("ij,ij->i", white, white)
-    usual = pixels[distance <= np.quantile(distance, 1 - _ANOMALIES)]
-    moments = Moments.of_centred([usual], scene.centre)
+    usual = distance <= np.quantile(distance, 1 - _ANOMALIES)
+    usual &= scene.sample.clear_of(likely.any(axis=0))
+    moments = Moments.of_centred([pixels[usual]], scene.centre)
     # A band that varies only in those pixels still needs a scale.
     floor = 1e-4 * np.diag(np.diag(scene.moments.covariance)) * moments.count
     return Moments(moments.count, moments.mean, moments.scatter + floor)
@@ -112,7 +117,7 @@ class _Features:
 @dataclass(frozen=True, eq=False)
 class _AutoScorer(Scorer):
     features: _Features
-    matcher: Matcher
+    likely: np.ndarray
     trust: np.ndarray
 
     def score(self, scene: Scene, layers: int) -> np.ndarray:
@@ -121,14 +126,17 @@ class _AutoScorer(Scorer):
         scores = blank_image((layers, *shape))
         scratch = np.empty(shape, np.float32)
         unusual = map_tiles(_stands_out, [features[-1]], _HALO, np.empty(shape, np.float32))
-        for index, background in enumerate(self.matcher.background(sample.values)):
+        for index, likely in enumerate(self.likely):
+            background = sample.clear_of(likely)
             sharp, fine, coarse = features[index:-1:layers]
             for image, spread in (fine, blur), (coarse, dilate):
-                lent = np.float32(np.quantile(sample.of(image)[background], _LENT_QUANTILE))
+                lent = np.float32(2 * np.quantile(sample.of(image)[background], _LENT_QUANTILE))
                 image[...] = map_tiles(partial(_supported, spread, lent), [image], 1, scratch)
             images = [sharp, fine, coarse, unusual]
             scales = [Evidence.fit(sample.of(image)[background]) for image in images]
-            map_tiles(partial(_combine, scales, self.trust[index]), images, 0, scores[index])
+            weight = _UNUSUAL_WEIGHT / (1 + (likely.mean() / _COMMON_SHARE) ** 2)
+            combine = partial(_combine, scales, float(weight), float(self.trust[index]))
+            map_tiles(combine, images, 0, scores[index])
         return scores
 
 
@@ -143,10 +151,12 @@ def _supported(
     return spread(shared) + (image - shared)
 
 
-def _combine(scales: list[Evidence], trust: float, *images: np.ndarray) -> np.ndarray:
+def _combine(
+    scales: list[Evidence], weight: float, trust: float, *images: np.ndarray
+) -> np.ndarray:
     sharp, fine, coarse, unusual = (
         scale(image) for scale, image in zip(scales, images, strict=True)
     )
     excess = np.maximum(unusual - _UNUSUAL_ENOUGH, 0)
-    whole = (fine + coarse + unusual - excess + np.log1p(excess)) / 3
-    return np.maximum(whole, np.float32(trust) * sharp - _TRACE_HANDICAP)
+    whole = (fine + coarse + weight * (unusual - excess + np.log1p(excess))) / (2 + weight)
+    return np.maximum(whole, trust * sharp - _TRACE_HANDICAP)

@@ -8,6 +8,7 @@ import numpy as np
 from cubespot.core.errors import MismatchError
 from cubespot.engine.scene import Scene
 from cubespot.targets.detector import Detector, Query, Scorer
+from cubespot.targets.thresholds import Tail
 from cubespot.targets.whitening import (
     SquaredDistance,
     background_whitener,
@@ -75,7 +76,7 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 class SpectralAngle(Detector):
     """The cosine of the angle between x and d: 1 is a perfect match at any brightness."""
 
-    ceiling: ClassVar[float | None] = 1.0
+    tail: ClassVar[Tail] = "cosine"
 
     def fit(self, scene: Scene, query: Query) -> Scorer:
         directions = np.ascontiguousarray(unit_rows(query.targets).T, np.float32)
@@ -120,7 +121,7 @@ class InterferenceMinimised(Detector):
 class AdaptiveCoherence(Detector):
     """ACE: the squared cosine between x - m and d - m after whitening, with the cosine's sign."""
 
-    ceiling: ClassVar[float | None] = 1.0
+    tail: ClassVar[Tail] = "cosine"
 
     def fit(self, scene: Scene, query: Query) -> Scorer:
         whiten = background_whitener(scene.moments)
@@ -133,6 +134,7 @@ class ReedXiaoli(Detector):
     """RX: (x - m)' C^-1 (x - m). It finds anything unusual and needs no target."""
 
     needs_target: ClassVar[bool] = False
+    tail: ClassVar[Tail] = "distance"
 
     def fit(self, scene: Scene, query: Query) -> Scorer:
         return _Distance(SquaredDistance.of(background_whitener(scene.moments)))

@@ -23,6 +23,9 @@ class Detection:
     col: float
     peak_row: int
     peak_col: int
+    fullest_row: int
+    """Of the pixel that holds the most of the material; the peak's without a target."""
+    fullest_col: int
     box: tuple[int, int, int, int]
     """(top, left, bottom, right), ready for `scores[top:bottom, left:right]`."""
     area: int
@@ -139,7 +142,8 @@ def _best_claims(pixels: _Pixels, confirmed: np.ndarray, width: int) -> np.ndarr
 def _describe(pixels: _Pixels, names: Sequence[str], matched: bool) -> list[Detection]:
     pixels = pixels[np.argsort(pixels.objects, kind="stable")]
     starts = np.flatnonzero(np.diff(pixels.objects, prepend=-1))
-    peaks, fullest = pixels[pixels.best(pixels.scores)], pixels[pixels.best(pixels.fill)]
+    peaks = pixels[pixels.best(pixels.scores)]
+    fullest = pixels[pixels.best(pixels.fill)] if matched else peaks
     weights = np.clip(pixels.fill, 1e-6, 1)
     places = np.column_stack([pixels.rows, pixels.cols])
     centroids = np.add.reduceat(places * weights[:, None], starts)
@@ -155,6 +159,8 @@ def _describe(pixels: _Pixels, names: Sequence[str], matched: bool) -> list[Dete
             col=round(float(centroids[at, 1]), 6),
             peak_row=int(peaks.rows[at]),
             peak_col=int(peaks.cols[at]),
+            fullest_row=int(fullest.rows[at]),
+            fullest_col=int(fullest.cols[at]),
             box=tuple(boxes[at].tolist()),
             area=int(areas[at]),
             score=float(peaks.scores[at]),

@@ -8,6 +8,7 @@ import numpy as np
 
 from cubespot.core.options import Options
 from cubespot.engine.scene import Scene
+from cubespot.targets.thresholds import Tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,7 @@ class Detector(Options):
     needs_target: ClassVar[bool] = True
     takes_rejects: ClassVar[bool] = False
     suppresses: ClassVar[bool] = False
-    ceiling: ClassVar[float | None] = None
-    """The highest possible score, if there is one. The fitted threshold stays below it."""
+    tail: ClassVar[Tail] = "plain"
 
     @abstractmethod
     def fit(self, scene: Scene, query: Query) -> Scorer:

@@ -4,17 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cubespot.engine.sampling import Sample
 from cubespot.engine.scene import Scene
-from cubespot.targets.whitening import Basis
+from cubespot.targets.whitening import Basis, unit_gain_filters
 
 # A library spectrum and the same material seen from the air differ by about this share.
 _TARGET_ERROR = 0.1
-# The misfit that a pixel may have grows with its signal, up to that of a clean background pixel.
-_MISFIT_PER_SIGMA = 0.1
-_MOST_MISFIT = 0.6
+# The misfit that a pixel may have grows with its signal, until that is clear.
+_CLEAR_SIGMAS, _MOST_MISFIT = 6.0, 0.55
+# A target that is common in the scene has few sigmas, but then it fills pixels and fits closely.
+_MOST_OF_A_PIXEL, _OUTRIGHT_MISFIT = 0.4, 0.12
 # Natural look-alikes in real scenes reach about 8 sigma.
 _CERTAIN_SIGMAS = 8.5
 _BEYOND_BULK = 4.0
+_FORGIVING = 0.01
+_FULL, _WIDESPREAD = 0.75, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,8 @@ class Match:
     """The cosine between pixel and target after whitening."""
     fill: np.ndarray
     """The estimated share of the pixel that the target covers."""
+    misfit: np.ndarray
+    """What is left after that, over what background and target error allow: about 1 or less."""
     confirmed: np.ndarray
     """Whether background plus that much target explains the pixel."""
 
@@ -37,18 +43,22 @@ class Matcher:
 
     basis: Basis
     offset: np.ndarray
+    differences: np.ndarray
+    """(k, bands): each target less the mean."""
     targets: np.ndarray
-    """(k, rank)."""
+    """(k, rank): the same, along the axes."""
     error_variances: np.ndarray
     """(k,): of each target's own error, along any axis."""
 
     @classmethod
     def of(cls, scene: Scene, targets: np.ndarray) -> "Matcher":
         basis = Basis.of(scene.moments.covariance, scene.moments.count)
-        levels = np.median((targets / basis.spread) ** 2, axis=1)
         mean = scene.moments.mean
-        rotated = (targets - mean) @ basis.axes
-        return cls(basis, scene.centre - mean, rotated, _TARGET_ERROR**2 * levels)
+        differences = targets - mean
+        # A dark target errs by the light of its surroundings rather than by a share of its own.
+        levels = np.median((np.stack([targets, differences]) / basis.spread) ** 2, axis=2).max(0)
+        rotated = differences @ basis.axes
+        return cls(basis, scene.centre - mean, differences, rotated, _TARGET_ERROR**2 * levels)
 
     def match(self, pixels: np.ndarray, materials: np.ndarray | int) -> Match:
         """Compare (n, bands) centred pixels, each with the target of the given index."""
@@ -63,28 +73,34 @@ class Matcher:
             allowed = variances + np.maximum(fill, 0)[:, None] ** 2 * error
             fill, _ = _fit(seen, target, allowed)
         misfit = np.mean((seen - fill[:, None] * target) ** 2 / allowed, axis=1)
-        explained = misfit <= np.minimum(_MISFIT_PER_SIGMA * sigmas, _MOST_MISFIT)
+        explained = misfit <= _MOST_MISFIT * np.clip(sigmas / _CLEAR_SIGMAS, 0, 1) ** 2
+        explained |= (fill >= _MOST_OF_A_PIXEL) & (misfit <= _OUTRIGHT_MISFIT)
         # A trace too small for the target's error to matter must leave an ordinary pixel behind.
         rank = len(variances)
         ordinary = length**2 - sigmas**2 <= rank + 4 * np.sqrt(2 * rank)
         confirmed = explained | (ordinary & (sigmas >= _CERTAIN_SIGMAS))
-        return Match(sigmas, sigmas / np.maximum(length, 1e-300), fill, confirmed)
+        return Match(sigmas, sigmas / np.maximum(length, 1e-300), fill, misfit, confirmed)
 
-    def background(self, pixels: np.ndarray) -> np.ndarray:
-        """(k, n) bool: which of (n, bands) centred pixels are not plainly each target.
+    def likely_targets(self, sample: Sample) -> np.ndarray:
+        """(k, n) bool: which pixels of a sample are plainly each target.
 
         A target that covers much of the scene would otherwise set its own threshold. Only a
-        population well apart from the rest is taken out, so a background's tail is never cut.
+        population that is well apart from the rest, or widespread and pure, counts, so a
+        background's tail is never cut.
         """
-        weighted = self.targets / self.basis.variances
-        reach = np.sqrt(np.vecdot(weighted, self.targets))[:, None]
-        filters = weighted / np.maximum(reach, 1e-300) @ self.basis.axes.T
-        found = np.ones((len(filters), len(pixels)), bool)
-        for material, sigmas in enumerate(filters.astype(np.float32) @ pixels.T):
-            # The low side of the scores holds no target, and shows how wide the bulk is.
-            low, middle = np.quantile(sigmas, [0.1, 0.4])
-            apart = np.flatnonzero(sigmas > middle + _BEYOND_BULK * (middle - low))
-            found[material, apart] = ~self.match(pixels[apart], material).confirmed
+        found = np.zeros((len(self.targets), len(sample.rows)), bool)
+        for loading in (0.0, _FORGIVING):
+            filters = unit_gain_filters(self.basis.whitener(loading), self.differences)
+            for material, scores in enumerate(filters.astype(np.float32) @ sample.values.T):
+                # The low side of the scores holds no target, and shows how wide the bulk is.
+                low, middle = np.quantile(scores[:: len(scores) // 4096 + 1], [0.1, 0.4])
+                apart = scores > middle + _BEYOND_BULK * (middle - low)
+                if np.mean(full := scores > _FULL) > _WIDESPREAD:
+                    apart |= full
+                tried = np.flatnonzero(apart & ~found[material])
+                match = self.match(sample.values[tried], material)
+                close = (match.fill >= _MOST_OF_A_PIXEL) & (match.misfit <= _MOST_MISFIT)
+                found[material, tried] = match.confirmed | close
         return found
 
 

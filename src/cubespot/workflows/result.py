@@ -57,12 +57,14 @@ class Result:
     def thresholds(self) -> tuple[float, ...]:
         """For each layer, the score that background exceeds at `false_alarm_rate`."""
         sample, targets = self.scene.sample, self.query.targets
-        backgrounds = np.ones((1, len(sample.rows)), bool)
+        likely = np.zeros((1, len(sample.rows)), bool)
         if len(targets):
-            backgrounds = Matcher.of(self.scene, targets).background(sample.values)
+            likely = Matcher.of(self.scene, targets).likely_targets(sample)
         return tuple(
-            fit_threshold(sample.of(layer)[kept], self.false_alarm_rate, self.detector.ceiling)
-            for layer, kept in zip(self.layers, backgrounds, strict=True)
+            fit_threshold(
+                sample.of(layer)[sample.clear_of(found)], self.false_alarm_rate, self.detector.tail
+            )
+            for layer, found in zip(self.layers, likely, strict=True)
         )
 
     @cached_property
