@@ -98,7 +98,7 @@ def _class(field: str, names: list[str] | None, where: str) -> str:
         return field
     label = number(field, f"The class on {where}")
     if not label.is_integer() or not 0 <= label < (MAX_CLASSES if names is None else len(names)):
-        known = "" if names is None else f" to {len(names) - 1} ({', '.join(names[:20])})"
+        known = "" if names is None else f" to {len(names) - 1} ({', '.join(names):.200})"
         raise ReadError(
             f"The class on {where} is {field[:40]}, but classes are numbered from 0{known}. "
             "Correct the line, or add the class to the list of names."
