@@ -48,6 +48,7 @@ def test_killed_while_writing(scene_file, earlier, cli, again):
     assert contents(earlier) == before
     assert again or not contents(out)
     assert cli(*words)[0] == 0
+    assert not list(out.glob(".unfinished*"))
     assert read_run(out)["materials"] == ["pixel 11,21"]
 
 

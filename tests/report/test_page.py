@@ -43,6 +43,12 @@ def hover(tab, right=0, down=0):
     return [int(part.split()[1]) for part in tab.text_content("#position").split(",")]
 
 
+def plots(tab, line, spectrum):
+    path = tab.get_attribute(f"[data-line={line}]", "d").replace("h0", "").replace("M", "L")
+    heights = [float(point.split(",")[1]) for point in path.split("L")[1:]]
+    return np.corrcoef(heights, np.delete(spectrum, 5))[0, 1] < -0.995
+
+
 def middle_colour(tab):
     return tab.eval_on_selector(
         "#map",
@@ -127,17 +133,13 @@ def test_picking_shows_that_detections_chip_and_spectrum(show, report, values):
     assert picture(tab, "#chip") != chip
     assert tab.text_content("#chosen") == "Detection 2: red"
     assert hover(tab, -2, -2) == [30, 8]
-    lines = {
-        "Peak pixel": values[30, 8],
-        "Target": values[30, 8],
-        "Scene": np.nanmean(values, (0, 1)),
-    }
-    for name, spectrum in lines.items():
-        path = tab.get_attribute(f"[data-line^='{name}']", "d").replace("h0", "")
-        heights = [float(point.split(",")[1]) for point in path.replace("M", "L").split("L")[1:]]
-        assert np.corrcoef(heights, np.delete(spectrum, 5))[0, 1] < -0.99
+    pixel, ground = values[30, 8], values[28, 8]
+    lines = {"pixel": pixel, "target": pixel, "around": ground, "scene": np.nanmean(values, (0, 1))}
+    assert all(plots(tab, line, spectrum) for line, spectrum in lines.items())
     tab.keyboard.press("ArrowDown")
     assert tab.text_content("#chosen") == "Detection 3: blue"
+    tab.click("label:has-text('Difference')")
+    assert plots(tab, "pixel", values[40, 61] - ground) and not plots(tab, "pixel", values[40, 61])
 
 
 def test_zoom_pan_and_clicking_on_the_map(show, report):
@@ -264,7 +266,7 @@ def test_noise_that_does_not_compress_stays_under_ten_megabytes(with_scores, rng
     [
         ("hysu-full.tif", "scenes/hysu-field-spectra.txt"),
         ("sandiego-1.mat", None),
-        ("enmap-potsdam.tif", "formats/sli/library_berlin.sli"),
+        ("enmap-potsdam.tif", "formats/sli/library_berlin.sli:tartan"),
     ],
 )
 def test_real_scenes(show, data, tmp_path, scene, target):
@@ -275,4 +277,4 @@ def test_real_scenes(show, data, tmp_path, scene, target):
     assert list(map(float, column(tab, "Row"))) == pytest.approx(found, abs=0.06)
     slide(tab, "min")
     assert len(column(tab, "Row")) > len(found)
-    assert tab.locator("#spectrum path").count() == 3
+    assert tab.locator("#spectrum path").count() == 4

@@ -81,6 +81,16 @@ def test_gdal_reads_the_scores_and_the_mask_on_the_same_grid(known, tmp_path, ki
         )
 
 
+def test_where_two_materials_overlap_the_mask_shows_the_higher_score(known, with_scores, tmp_path):
+    layers = known.layers.copy()
+    layers[0, 11, 24:26], layers[1, 11:30, 25], layers[1, 29, 8:26] = (4, 2), 1.5, 1.5
+    layers[1, 11, 24] = 1.5
+    with_scores(known, layers, [1, 1]).save(tmp_path, report=False, save_mask=True)
+    with rasterio.open(tmp_path / "mask.tif") as file:
+        mask = file.read(1)
+    assert (mask[11, 24], mask[11, 25], mask[12, 25]) == (1, 1, 2)
+
+
 def test_a_window_gives_the_positions_of_the_whole_file(windowed, scene_file, tmp_path):
     (row,) = rows_of(windowed.save(tmp_path, report=False))
     assert (float(row["row"]), float(row["col"])) == pytest.approx((11, 21.5), abs=0.02)
@@ -130,6 +140,14 @@ def test_the_record_tells_what_was_done(result, scene_file, tmp_path):
     assert run["dropped_bands"] == [{"band": 6, "wavelength_nm": 541.739, "reason": "constant"}]
     masked = run["masked_pixels"]
     assert (masked["count"], masked["runs"]) == (13, [[50, 70, 10], [51, 0, 3]])
+
+
+def test_the_runs_give_back_every_masked_pixel(rng):
+    layer = np.where(rng.random((600, 9)) < 0.4, np.nan, 0)
+    rebuilt = np.zeros((610, 29), bool)
+    for row, col, length in record._masked_pixels(layer, 1, (10, 20))["runs"]:
+        rebuilt[row, col : col + length] = True
+    np.testing.assert_array_equal(rebuilt, np.pad(np.isnan(layer), [(10, 0), (20, 0)]))
 
 
 def test_masked_runs_stop_at_the_cap(result, tmp_path, monkeypatch):

@@ -115,7 +115,7 @@ class Table:
 
 def write_rows(path: Path, headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Write any CSV. Text that a spreadsheet would run gets an apostrophe; numbers stay numbers."""
-    lines = [list(headings), *([row.get(heading) for heading in headings] for row in rows)]
+    lines: list[Sequence[Any]] = [headings, *([row.get(h) for h in headings] for row in rows)]
     texts = {cell for line in lines for cell in line if isinstance(cell, str)}
     safe = {text: _FORMULA.sub(r"\1'", text) for text in texts}
     # Excel needs a byte-order mark to show accents, and some other readers trip over one.

@@ -1,6 +1,7 @@
 """The report on the boxes that a model found in one scene."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ def boxes_page(
     """Describe the page. Boxes that score below `threshold` appear when the slider is lowered."""
     total = int((table.scores >= threshold).sum())
     shown = table.first(MAX_DETECTIONS if total > MAX_DETECTIONS else total + MAX_CANDIDATES)
+    width, height = (shown.xyxy[:, 2:] - shown.xyxy[:, :2]).T.tolist()
+    shown = replace(shown, details={**shown.details, "width": width, "height": height})
     stops = np.union1d(np.arange(101) / 100, [threshold])
     start = int(np.searchsorted(stops, threshold))
     levels = np.searchsorted(stops, shown.scores, side="right")

@@ -53,6 +53,8 @@ class Spectra:
     """Their indices in the cube."""
     found: np.ndarray
     """(rows of the table, bands)."""
+    around: np.ndarray
+    """(rows of the table, bands): what lies just outside each."""
     targets: np.ndarray
     """(classes, bands), or empty."""
     mean: np.ndarray
@@ -201,7 +203,8 @@ def _truth(truth: np.ndarray, step: int) -> dict[str, Any]:
 def _spectra(spectra: Spectra, table: Table, kinds: list[int]) -> dict[str, Any]:
     # Of a whole library, only the materials in the list are ever plotted.
     listed = sorted(set(kinds)) if len(spectra.targets) else []
-    rows = np.vstack([spectra.mean, spectra.deviation, spectra.found, spectra.targets[listed]])
+    pairs = np.stack([spectra.found, spectra.around], axis=1).reshape(-1, len(spectra.bands))
+    rows = np.vstack([spectra.mean, spectra.deviation, pairs, spectra.targets[listed]])
     excess = max(rows.shape[1] / _MAX_PLOTTED_BANDS, rows.size / _MAX_PLOTTED_VALUES)
     shown = slice(None, None, math.ceil(excess))
     bands, wavelengths = spectra.bands[shown], table.cube.wavelengths
@@ -217,5 +220,5 @@ def _spectra(spectra: Spectra, table: Table, kinds: list[int]) -> dict[str, Any]
         "xTitle": "Band" if wavelengths is None else "Wavelength (nm)",
         "yTitle": (table.cube.quantity or "value").capitalize(),
         "breaks": (np.flatnonzero(gaps) + 1).tolist(),
-        "targets": {kind: 2 + len(table) + place for place, kind in enumerate(listed)},
+        "targets": {kind: 2 + len(pairs) + place for place, kind in enumerate(listed)},
     }

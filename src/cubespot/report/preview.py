@@ -117,6 +117,10 @@ def choose_colours(cube: Cube) -> Colours:
     low, high = np.percentile(values, _STRETCH_PERCENTILES, axis=0)
     high = np.where(high > low, high, values.max(axis=0))
     high = np.where(high > low, high, low + np.maximum(np.abs(low), 1))
+    if description.startswith("True"):
+        # Taking off all of the darkest value would turn a uniform green field pink.
+        low = np.minimum(low, low / 2)
+        high = np.sqrt((high - low) * (high - low).max()) + low
     # Dark scenes are lifted towards mid-grey, but not so far that water turns to noise.
     middle = float(np.clip(np.median((values - low) / (high - low)), 0.01, 0.99))
     gamma = float(np.clip(math.log(0.42) / math.log(middle), 0.55, 1))

@@ -1,7 +1,8 @@
-"""A material search's detections as a table."""
+"""A material search's detections as a table and as a map."""
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,22 @@ from cubespot.core.cube import Cube
 from cubespot.io.tables import Table
 from cubespot.targets.detections import Detection
 
+if TYPE_CHECKING:
+    from cubespot.workflows.result import Result
+
 _IN_EVERY_TABLE = {"rank", "material", "score", "row", "col", "box"}
+
+
+def mark_materials(image: np.ndarray, result: "Result", first: int) -> None:
+    """Write each detected pixel's material, counted from `first`, into a (rows, cols) image.
+
+    Where objects of two materials overlap, the higher score has the pixel.
+    """
+    objects = result.objects
+    order = np.argsort(-result.layers[objects.layers, objects.rows, objects.cols], kind="stable")
+    places = np.ravel_multi_index((objects.rows[order], objects.cols[order]), image.shape)
+    places, best = np.unique(places, return_index=True)
+    image.flat[places] = objects.layers[order[best]] + first
 
 
 def detection_table(

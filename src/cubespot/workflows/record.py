@@ -22,7 +22,8 @@ FORMAT_VERSION = 1
 MAX_MASKED_RUNS = 10_000
 MAX_RECORD_BYTES = 64 * 2**20
 
-_LIST_OF_NUMBERS = re.compile(r"\[\n[-+\de., \n]+\]")
+_STRIP_ROWS = 256
+_LIST_OF_NUMBERS = re.compile(r"\[\n([-+\de., \n]+)\]")
 
 
 def describe_run(result: "Result") -> dict[str, Any]:
@@ -74,7 +75,7 @@ def describe_files(paths: Iterable[Path]) -> list[dict[str, Any]]:
 def write_run(path: Path, record: Mapping[str, Any]) -> None:
     """Write a record as strict JSON, with each list of numbers on one line."""
     text = json.dumps(_as_json(record), indent=2, ensure_ascii=False)
-    text = _LIST_OF_NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), text)
+    text = _LIST_OF_NUMBERS.sub(lambda found: f"[{' '.join(found[1].split())}]", text)
     # A file name that is not valid Unicode becomes the JSON escape that stands for it.
     path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
@@ -83,14 +84,16 @@ def read_run(path: str | PathLike[str]) -> dict[str, Any]:
     """Read the record of any release up to this one, from run.json or the folder that holds it."""
     path = Path(path)
     path = path / RECORD_NAME if path.is_dir() else path
+    record: Any = None
     try:
-        record = json.loads(path.read_bytes()) if path.stat().st_size <= MAX_RECORD_BYTES else None
+        if path.stat().st_size <= MAX_RECORD_BYTES:
+            record = json.loads(path.read_bytes())
     except OSError as error:
         raise ReadError(
             f"Cannot read {path}: {error.strerror}. A folder without it holds no finished result."
         ) from None
     except (ValueError, RecursionError):
-        record = None
+        pass
     match record:
         case {"format": str(kind), "format_version": int(version)} if kind == FORMAT:
             if version > FORMAT_VERSION:
@@ -134,9 +137,12 @@ def _dropped_bands(dropped: Mapping[str, np.ndarray], wavelengths: np.ndarray | 
 def _masked_pixels(layer: np.ndarray, count: int, origin: tuple[int, int]) -> dict[str, Any]:
     """The count, and [row, first column, length] for each run of masked pixels along a row."""
     runs: list[list[int]] = []
-    for row, line in enumerate(layer if count else (), origin[0]):
-        edges = np.flatnonzero(np.diff(np.isnan(line), prepend=False, append=False)).tolist()
-        runs += [[row, origin[1] + a, b - a] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+    for top in range(0, len(layer) if count else 0, _STRIP_ROWS):
+        masked = np.isnan(layer[top : top + _STRIP_ROWS])
+        edges = np.flatnonzero(np.diff(masked, prepend=False, append=False))
+        starts, stops = edges[: 2 * MAX_MASKED_RUNS + 2].reshape(-1, 2).T
+        rows, cols = np.divmod(starts, layer.shape[1] + 1)
+        runs += np.c_[rows + top + origin[0], cols + origin[1], stops - starts].tolist()
         if len(runs) > MAX_MASKED_RUNS:
             break
     return {

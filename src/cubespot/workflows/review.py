@@ -4,17 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cubespot.io.tables import Table
 from cubespot.report.overlay import FITTED, FLOOR, Overlay, make_overlay
 from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Accuracy, Page, Slider, Spectra
 from cubespot.report.preview import preview
 from cubespot.report.roc_figures import evaluation_svg
 from cubespot.targets.detections import Detection
 from cubespot.targets.metrics import evaluate, roc
-from cubespot.workflows.listing import detection_table
+from cubespot.workflows.listing import detection_table, mark_materials
 
 if TYPE_CHECKING:
     from cubespot.workflows.result import Result
 
+_RING = 2  # pixels from a box, past those that the object's edge mixes into
 _METRICS = {
     "auc": ("ROC AUC", "area under (Pf, Pd); best 1"),
     "ap": ("Average precision", "best 1"),
@@ -29,7 +31,7 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
     """Describe the page. At the slider's start it lists exactly the saved detections."""
     scene, objects = result.scene, result.objects
     overlay = make_overlay(result.layers, result.thresholds)
-    overlay.materials[objects.rows, objects.cols] = objects.layers
+    mark_materials(overlay.materials, result, first=0)
     saved = objects.detections[:MAX_DETECTIONS]
     listed = saved + _candidates(result, overlay)
     table = detection_table(scene.cube, listed, truth)
@@ -38,7 +40,6 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
     limits = dict(zip(result.names, result.thresholds, strict=True))
     passed = np.array([found.score > limits[found.material] for found in listed], bool)
     levels = np.where(passed, levels.clip(min=FITTED + 1), levels.clip(FLOOR + 1, FITTED))
-    deviation = np.sqrt(np.diag(scene.moments.covariance))
     names = result.names
     return Page(
         subject=names[0] if len(names) == 1 else f"{len(names):,} materials",
@@ -52,13 +53,7 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
         if_empty=_if_empty(result),
         doubtful=[result.confirm and not found.confirmed for found in listed],
         overlay=overlay,
-        spectra=Spectra(
-            scene.bands,
-            scene.pixels(rows, cols),
-            result.query.targets,
-            scene.moments.mean,
-            deviation,
-        ),
+        spectra=_spectra(result, table, rows, cols, overlay),
         accuracy=None if truth is None else _accuracy(result, truth),
     )
 
@@ -77,6 +72,32 @@ def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
     new = [found for found in lower.detections if not taken[found.peak_row, found.peak_col]]
     new.sort(key=lambda found: -int(overlay.levels[found.peak_row, found.peak_col]))
     return unconfirmed[:MAX_CANDIDATES] + new[:MAX_CANDIDATES]
+
+
+def _spectra(
+    result: "Result", table: Table, rows: np.ndarray, cols: np.ndarray, overlay: Overlay
+) -> Spectra:
+    """Each object's pixel, and the median of eight background pixels in a ring round its box."""
+    scene = result.scene
+    left, top, right, bottom = table.xyxy.T
+    ring_rows = np.column_stack([top - _RING, rows, bottom - 1 + _RING])[
+        :, [0, 0, 0, 1, 1, 2, 2, 2]
+    ]
+    ring_cols = np.column_stack([left - _RING, cols, right - 1 + _RING])[
+        :, [0, 1, 2, 0, 2, 0, 1, 2]
+    ]
+    ring = ring_rows.clip(0, scene.cube.shape[0] - 1), ring_cols.clip(0, scene.cube.shape[1] - 1)
+    places = (np.column_stack(pair).ravel() for pair in zip((rows, cols), ring, strict=True))
+    pixels = scene.pixels(*places).reshape(len(rows), 9, len(scene.bands))
+    levels = overlay.levels[ring]
+    around = np.tile(scene.moments.mean, (len(rows), 1))
+    for n, usable in enumerate((levels > 0) & (levels <= FITTED)):
+        if usable.any():
+            around[n] = np.median(pixels[n, 1:][usable], axis=0)
+    deviation = np.sqrt(np.diag(scene.moments.covariance))
+    return Spectra(
+        scene.bands, pixels[:, 0], around, result.query.targets, scene.moments.mean, deviation
+    )
 
 
 def _if_empty(result: "Result") -> str:

@@ -18,7 +18,7 @@ from cubespot.io.reading import existing_file, split_selector
 from cubespot.io.tables import write_coco, write_csv, write_geojson
 from cubespot.targets.detector import Detector
 from cubespot.targets.metrics import evaluate
-from cubespot.workflows.listing import detection_table
+from cubespot.workflows.listing import detection_table, mark_materials
 from cubespot.workflows.record import RECORD_NAME, describe_files, describe_run, read_run, write_run
 
 if TYPE_CHECKING:
@@ -115,10 +115,9 @@ def _write_rasters(result: "Result", folder: Path, options: SaveOptions) -> None
     georef, wavelengths = scene.cube.georef, scene.cube.wavelengths
     write_raster(folder / f"scores{suffix}", result.layers, georef=georef, names=result.names)
     if options.save_mask:
-        objects = result.objects
         kind = np.uint8 if len(result.names) < 256 else np.float32
         mask = np.zeros((1, *scene.cube.shape[:2]), kind)
-        mask[0, objects.rows, objects.cols] = objects.layers + 1
+        mark_materials(mask[0], result, first=1)
         write_raster(folder / f"mask{suffix}", mask, georef=georef)
     if options.save_suppressed:
         write_raster(

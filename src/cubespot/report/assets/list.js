@@ -24,6 +24,8 @@ const COLUMNS = {
   score: { title: "Score", help: "Higher is more like the target", bestFirst: -1 },
   row: { title: "Row", help: "Of the centre", format: (value) => value.toFixed(1) },
   col: { title: "Col", help: "Of the centre", format: (value) => value.toFixed(1) },
+  width: { title: "Width", help: "Of the box, in pixels", bestFirst: -1, format: (value) => value.toFixed(1) },
+  height: { title: "Height", help: "Of the box, in pixels", bestFirst: -1, format: (value) => value.toFixed(1) },
   area: { title: "Pixels", help: "The area above the threshold", bestFirst: -1, format: (value) => value.toLocaleString("en") },
   fill: { title: "Fill", help: "The estimated share of its fullest pixel that the material covers", bestFirst: -1, format: (value) => `${Math.round(100 * value)}%` },
   angle: { title: "Angle", help: "Between that pixel's spectrum and the target; 0° is a perfect match", format: (value) => `${value.toFixed(1)}°` },

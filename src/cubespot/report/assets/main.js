@@ -16,7 +16,7 @@ const items = data.kinds.map((kind, index) => ({
   doubtful: Boolean(data.doubtful[index]),
   values: Object.fromEntries(Object.entries(data.columns).map(([name, column]) => [name, column[index]])),
 }));
-const state = { view: "detections", stop: slider.start, kind: -1, truth: false, doubtful: false, shown: [], chosen: null };
+const state = { view: "detections", plot: "plain", stop: slider.start, kind: -1, truth: false, doubtful: false, shown: [], chosen: null };
 COLUMNS.score.format = scoreFormat(Math.min(...(items.length ? data.kinds : [0]).map((kind) => slider.spans[kind])));
 
 const layers = await Layers.load(data);
@@ -107,7 +107,7 @@ function describe(item) {
     element("dt", {}, COLUMNS[name].title), element("dd", {}, cellText(item, name)))));
   chip.frame(item.box, 21);
   chip.outline(chip.draw((context, scale) => layers.drawScene(context, scale)), item, item.colour);
-  plot?.draw(item);
+  plot?.draw(item, state.plot);
 }
 
 function change(values) {
@@ -140,7 +140,9 @@ $("reveal").onclick = () => {
 $("doubtful").onchange = () => change({ doubtful: $("doubtful").checked });
 $("kind").onchange = () => change({ kind: Number($("kind").value) });
 $("truth")?.addEventListener("change", () => change({ truth: $("truth").checked }));
-for (const radio of document.getElementsByName("view")) radio.onchange = () => change({ view: radio.value });
+for (const radio of document.querySelectorAll("[type=radio]")) {
+  radio.onchange = () => change({ [radio.name]: radio.value });
+}
 $("zoom-in").onclick = () => map.zoom(1.6);
 $("zoom-out").onclick = () => map.zoom(1 / 1.6);
 $("zoom-fit").onclick = () => map.fit();

@@ -1,7 +1,12 @@
 // A detection's spectrum against its target and the scene's background.
 
 const MISSING = 65535;
-const INKS = { "Peak pixel": "#c2410c", Target: "#4c9fd8", "Scene mean ± 1 sd": "#8a939e" };
+const INKS = {
+  pixel: { stroke: "#c2410c", "stroke-width": 1.4 },
+  target: { stroke: "#4c9fd8", "stroke-width": 3 },
+  around: { stroke: "#3f8f5b", "stroke-width": 1.2 },
+  scene: { stroke: "#a3abb5", "stroke-width": 1.2 },
+};
 
 function shape(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -28,7 +33,7 @@ class SpectrumPlot {
     return Object.assign(new SpectrumPlot(), spectra, { svg, key, codes: await inflate(spectra.codes, Uint16Array) });
   }
 
-  // Row 0 is the scene's mean and row 1 its deviation; the items follow, then their targets.
+  // Row 0 is the scene's mean and row 1 its deviation; then each item and its surroundings; then targets.
   values(row) {
     const codes = this.codes.subarray(row * this.x.length, (row + 1) * this.x.length);
     return Array.from(codes, (code) => (code === MISSING ? NaN : this.low[row] + code * this.unit[row]));
@@ -40,34 +45,49 @@ class SpectrumPlot {
     return edges.slice(1).map((end, n) => Array.from({ length: end - edges[n] }, (_, k) => edges[n] + k));
   }
 
-  draw(item) {
+  // The lines as [role, label, values], and the edges of the band behind them.
+  plain(item, pixel, around, target) {
     const mean = this.values(0), deviation = this.values(1);
-    const [below, above] = [-1, 1].map((sign) => mean.map((value, band) => value + sign * deviation[band]));
-    const lines = { "Scene mean ± 1 sd": mean };
-    if (item.kind in this.targets) lines.Target = this.values(this.targets[item.kind]);
-    lines["Peak pixel"] = this.values(2 + item.index);
-    const [toX, toY] = this.axes([below, above, ...Object.values(lines)].flat());
+    const lines = [["scene", "Scene ± 1 sd", mean], ["around", "Around it", around], ["target", "Target", target], ["pixel", "Pixel", pixel]];
+    return [lines, ...[-1, 1].map((sign) => mean.map((value, band) => value + sign * deviation[band]))];
+  }
+
+  // A target that covers little of a pixel shows only once the ground around it is taken away.
+  difference(item, pixel, around, target) {
+    const less = (values, share) => values?.map((value, band) => share * (value - around[band]));
+    const zero = around.map(() => 0);
+    return [[
+      ["around", "Around it", zero],
+      ["target", `Target at ${cellText(item, "fill")} fill`, less(target, item.values.fill)],
+      ["pixel", "Pixel", less(pixel, 1)],
+    ], zero, zero];
+  }
+
+  draw(item, mode) {
+    const target = item.kind in this.targets ? this.values(this.targets[item.kind]) : undefined;
+    const [all, below, above] = this[mode](item, this.values(2 + 2 * item.index), this.values(3 + 2 * item.index), target);
+    const lines = all.filter(([, , values]) => values);
+    const title = mode === "plain" ? this.yTitle : "Difference";
+    const [toX, toY] = this.axes([below, above, ...lines.map(([, , values]) => values)].flat(), title);
     const points = (values, run) => run.filter((band) => Number.isFinite(values[band]))
       .map((band) => `${toX(this.x[band]).toFixed(1)},${toY(values[band]).toFixed(1)}`);
     for (const run of this.runs) {
       const outline = [...points(below, run), ...points(above, run).reverse()];
       this.svg.append(shape("polygon", { points: outline.join(" "), fill: "#8a939e", opacity: 0.18 }));
     }
-    for (const [name, values] of Object.entries(lines)) {
+    for (const [role, , values] of lines) {
       const d = this.runs.map((run) => points(values, run)).filter((run) => run.length)
         .map((run) => `M${run.join("L")}h0`).join("");
-      this.svg.append(shape("path", {
-        d, fill: "none", stroke: INKS[name], "stroke-width": name === "Target" ? 3 : 1.4, "stroke-linejoin": "round",
-        "stroke-linecap": "round", "data-line": name,
-      }));
+      const round = { "stroke-linejoin": "round", "stroke-linecap": "round" };
+      this.svg.append(shape("path", { d, fill: "none", ...INKS[role], ...round, "data-line": role }));
     }
-    this.key.replaceChildren(...Object.keys(lines).reverse().map((name) =>
-      element("span", {}, element("i", { style: `background: ${INKS[name]}` }), name)));
+    this.key.replaceChildren(...lines.reverse().map(([role, label]) =>
+      element("span", {}, element("i", { style: `background: ${INKS[role].stroke}` }), label)));
   }
 
-  axes(values) {
+  axes(values, yTitle) {
     const { width, height } = this.svg.getBoundingClientRect();
-    const [left, right, top, bottom] = [54, Math.max(width - 8, 120), 4, height - 32];
+    const [left, right, top, bottom] = [54, Math.max(width - 16, 120), 4, height - 32];
     const [xLow, xHigh] = extent(this.x, 0.01), [yLow, yHigh] = extent(values, 0.05);
     const toX = (x) => left + ((x - xLow) / (xHigh - xLow)) * (right - left);
     const toY = (y) => bottom - ((y - yLow) / (yHigh - yLow)) * (bottom - top);
@@ -81,7 +101,7 @@ class SpectrumPlot {
         shape("text", { x: toX(x), y: bottom + 15, "text-anchor": "middle" }, x)]),
       shape("line", { x1: left, x2: right, y1: bottom, y2: bottom, stroke: "#aab1ba" }),
       shape("text", { x: (left + right) / 2, y: height - 3, "text-anchor": "middle" }, this.xTitle),
-      shape("text", { transform: `translate(10 ${bottom / 2}) rotate(-90)`, "text-anchor": "middle" }, this.yTitle));
+      shape("text", { transform: `translate(10 ${bottom / 2}) rotate(-90)`, "text-anchor": "middle" }, yTitle));
     return [toX, toY];
   }
 }
