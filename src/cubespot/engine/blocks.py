@@ -1,4 +1,4 @@
-"""Windows are the unit of reading and scheduling; blocks are cache-sized parts of a window."""
+"""Blocks: the cache-sized parts of a window on which all arithmetic is done."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +7,9 @@ import numpy as np
 
 from cubespot.core.bands import band_runs
 from cubespot.core.cube import Cube
-
-Window = tuple[slice, slice]
+from cubespot.engine.windows import Window, tiles
 
 BLOCK_PIXELS = 2048
-_WINDOW_BYTES = 24 * 2**20
-_MOST_BLOCKS_PER_WINDOW = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +44,6 @@ class BlockReader:
     complete: bool = False
     """True once a pass has found every pixel valid: later passes then skip the checks."""
 
-    def windows(self, cube: Cube) -> list[Window]:
-        """Cover the cube with windows of whole blocks that follow the file's own chunks."""
-        rows, cols, bands = cube.shape
-        fitting = _WINDOW_BYTES // (bands * cube.source.dtype.itemsize)
-        pixels = min(fitting, _MOST_BLOCKS_PER_WINDOW * self.block_pixels)
-        pixels = max(min(pixels, rows * cols // 4), self.block_pixels)
-        chunk_rows, chunk_cols = cube.source.chunk
-        width = cols
-        if chunk_rows * cols > 2 * pixels and chunk_cols < cols:
-            width = max(pixels // (chunk_rows * chunk_cols), 1) * chunk_cols
-        height = max(pixels // (width * chunk_rows), 1) * chunk_rows
-        return list(tiles((rows, cols), (height, width)))
-
     def blocks(self, window: Cube) -> Iterator[Block]:
         """Read a window once and yield its non-empty blocks."""
         stored = window.stored()
@@ -84,27 +68,6 @@ def valid_pixels(cube: Cube, stored: np.ndarray) -> np.ndarray | None:
     if (missing := cube.missing(stored)) is not None:
         invalid = missing.any(axis=-1) if invalid is None else invalid | missing.any(axis=-1)
     return None if invalid is None or not invalid.any() else ~invalid
-
-
-def stored_at(
-    cube: Cube, rows: np.ndarray, cols: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Read scattered pixels strip by strip: yields their indices and (n, bands) stored values."""
-    height = max(cube.source.chunk[0], 4 * BLOCK_PIXELS // cube.shape[1], 1)
-    order = np.argsort(rows, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(rows[order] // height)) + 1):
-        if len(group):
-            r, c = rows[group], cols[group]
-            stored = cube.stored(slice(r[0], r[-1] + 1), slice(c.min(), c.max() + 1))
-            yield group, stored[r - r[0], c - c.min()]
-
-
-def tiles(shape: tuple[int, ...], size: tuple[int, int]) -> Iterator[Window]:
-    """Rectangles of at most `size` that cover `shape`, in raster order."""
-    for top in range(0, shape[0], size[0]):
-        rows = slice(top, min(top + size[0], shape[0]))
-        for left in range(0, shape[1], size[1]):
-            yield rows, slice(left, min(left + size[1], shape[1]))
 
 
 def _pick(stored: np.ndarray, runs: list[slice]) -> np.ndarray:

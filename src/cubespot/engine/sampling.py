@@ -1,11 +1,14 @@
 """A bounded, repeatable sample of a scene, for estimates that do not need every pixel."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cubespot.core.cube import Cube
+from cubespot.core.source import ArraySource
 from cubespot.engine.blocks import BlockReader
+from cubespot.engine.windows import stored_rows
 
 SAMPLE_PIXELS = 2**15
 _FEWEST_ROWS = 128
@@ -13,7 +16,7 @@ _FEWEST_ROWS = 128
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Valid pixels in raster order."""
+    """Valid pixels and their positions."""
 
     rows: np.ndarray
     cols: np.ndarray
@@ -38,27 +41,31 @@ class Sample:
 
 def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> Sample:
     """Every n-th valid pixel of evenly spaced rows. It does not depend on the file's layout."""
-    rows, cols, _ = cube.shape
+    rows = cube.shape[0]
     share = min(SAMPLE_PIXELS / valid_count, 1)
     lines = min(rows, max(_FEWEST_ROWS, round(rows * share)))
     step = max(round(lines / rows / share), 1)
-    if lines == rows:
-        height = max(SAMPLE_PIXELS // cols, 1)
-        strips = [slice(top, top + height) for top in range(0, rows, height)]
-    else:
-        tops = (np.arange(lines) * 2 + 1) * rows // (2 * lines)
-        strips = [slice(top, top + 1) for top in tops.tolist()]
     parts = []
     seen = 0
-    for strip in strips:
-        for block in reader.blocks(cube.window(strip, slice(None))):
+    for top, strip in _strips(cube, lines):
+        for block in reader.blocks(strip):
             shape = [side.stop - side.start for side in block.place]
             r, c = np.nonzero(np.ones(shape, bool) if block.valid is None else block.valid)
             picked = slice(-seen % step, None, step)
-            top, left = strip.start + block.place[0].start, block.place[1].start
-            parts.append((r[picked] + top, c[picked] + left, block.values[picked].copy()))
-            seen += len(r)
+            r, c, seen = r + top + block.place[0].start, c + block.place[1].start, seen + len(r)
+            parts.append((r[picked], c[picked], block.values[picked].copy()))
     if not parts:
         # The valid pixels lie in a few rows between those that were tried.
         return draw_sample(cube, reader, min(valid_count // 8, SAMPLE_PIXELS * 8) or 1)
     return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _strips(cube: Cube, lines: int) -> Iterator[tuple[int, Cube]]:
+    """That many evenly spaced rows, as cubes, each with the number of its first row."""
+    rows, cols, _ = cube.shape
+    if lines == rows and rows * cols <= 4 * SAMPLE_PIXELS:
+        yield 0, cube
+        return
+    for row, line in stored_rows(cube, (np.arange(lines) * 2 + 1) * rows // (2 * lines)):
+        mask = None if cube.mask is None else cube.mask[row : row + 1]
+        yield row, replace(cube, source=ArraySource(line[None]), mask=mask)

@@ -13,11 +13,12 @@ from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
-from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader, Window, stored_at
+from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader
 from cubespot.engine.executors import Executor, Threads
 from cubespot.engine.moments import Moments
 from cubespot.engine.sampling import Sample, draw_sample
 from cubespot.engine.screening import Screening, screen
+from cubespot.engine.windows import Window, stored_at, windows
 
 T = TypeVar("T")
 PixelFunction = Callable[[np.ndarray], np.ndarray]
@@ -80,10 +81,10 @@ class Scene:
 
     def each(self, work: Callable[[Cube], T], description: str) -> Iterator[tuple[Window, T]]:
         """Run `work` on every window, as a cube of its own, and yield the outcomes in order."""
-        windows = self.reader.windows(self.cube)
-        outcomes = self.executor.run(work, (self.cube.window(*window) for window in windows))
-        with progress(description, len(windows)) as advance:
-            for outcome, window in zip(outcomes, windows, strict=True):
+        places = windows(self.cube)
+        outcomes = self.executor.run(work, (self.cube.window(*window) for window in places))
+        with progress(description, len(places)) as advance:
+            for outcome, window in zip(outcomes, places, strict=True):
                 yield window, outcome
                 advance(1)
 

@@ -1,11 +1,13 @@
 """A quick look at a cube: which bands are usable, and roughly where its values lie."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from cubespot.core.cube import FILL_MARKERS, Cube
 from cubespot.core.errors import MismatchError
+from cubespot.engine.windows import stored_rows
 
 _SAMPLE_PIXELS = 4096
 _SAMPLE_ROWS = 24
@@ -64,10 +66,9 @@ def _sample(cube: Cube, good: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]
     kept: list[np.ndarray] = []
     fills: set[float] = set()
     count = 0
-    for visited, row in enumerate([*spread, *rest]):
-        if visited >= wanted and count >= _ENOUGH_PIXELS:
-            break
-        line = cube.stored(slice(row, row + 1))[0]
+    for visited, (row, line) in enumerate(
+        chain(*(stored_rows(cube, r) for r in (spread, rest))), 1
+    ):
         line = np.ascontiguousarray(line if cube.mask is None else line[cube.mask[row]])
         values = line if good.all() else line[:, good]
         missing = _missing(cube, values)
@@ -81,6 +82,8 @@ def _sample(cube: Cube, good: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]
         chosen = np.flatnonzero(~empty)
         kept.append(line[chosen[:: max(len(chosen) * wanted // _SAMPLE_PIXELS, 1)]])
         count += len(kept[-1])
+        if visited >= wanted and count >= _ENOUGH_PIXELS:
+            break
     if not count:
         raise MismatchError(
             f"{cube.name} has no valid pixel: all are NaN, fill, zero or masked. "

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from cubespot.engine.blocks import Window, tiles
 from cubespot.engine.executors import Threads
+from cubespot.engine.windows import Window, tiles
 
 _TILE_PIXELS = 2**16
 _NEIGHBOUR_WEIGHT = np.float32(0.15 / 0.7)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from cubespot.engine.blocks import stored_at
 from cubespot.engine.scene import Scene
+from cubespot.engine.windows import stored_at
 from cubespot.targets.classical import unit_rows
 from cubespot.targets.labelling import label_pixels
 from cubespot.targets.matching import Matcher

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cubespot.core.cube import Cube
-from cubespot.engine.blocks import stored_at, valid_pixels
+from cubespot.engine.blocks import valid_pixels
+from cubespot.engine.windows import stored_at
 
 
 def mean_spectrum(

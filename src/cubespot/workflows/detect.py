@@ -17,8 +17,11 @@ from cubespot.core.spectrum import Spectrum
 from cubespot.engine.executors import executor_for
 from cubespot.engine.scene import survey
 from cubespot.engine.screening import Screening, screen
+from cubespot.engine.windows import decoded_if_small
 from cubespot.io.cubes import open_cube
+from cubespot.io.cubes.memory import is_xarray
 from cubespot.io.masks import read_mask
+from cubespot.io.reading import split_selector
 from cubespot.io.spectra import read_targets
 from cubespot.targets.detector import Detector, Query
 from cubespot.targets.picking import mean_spectrum
@@ -98,8 +101,8 @@ def detect(
     detector = make_detector(search.method, **options)
     given = [choice is not None for choice in (target, target_pixel, target_mask)]
     _check_request(search.method, detector, sum(given), reject is not None)
-    template = cube if type(cube).__name__ == "DataArray" else None
-    cube = open_cube(cube)
+    template = cube if is_xarray(cube) else None
+    cube = decoded_if_small(open_cube(cube))
     screening = screen(cube)
 
     if not detector.needs_target:
@@ -162,8 +165,7 @@ def _from_cube(cube: Cube, screening: Screening, pixel: Any, mask: Any) -> _Want
         name = "target mask"
         rows, cols = np.nonzero(read_mask(mask, cube.shape[:2]))
         if isinstance(mask, str | PathLike):
-            path = Path(mask)
-            files = (path if path.exists() else Path(fspath(mask).rpartition(":")[0]),)
+            files = (split_selector(mask)[0],)
     values, count = mean_spectrum(cube, screening.usable, rows, cols)
     if not count:
         raise MismatchError(f"{cube.name} has no data at the {name}. Pick valid pixels.")

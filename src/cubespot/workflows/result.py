@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cubespot.engine.scene import Scene
+from cubespot.io.cubes.memory import like_input
 from cubespot.targets.detections import Detection, Objects, find_objects
 from cubespot.targets.detector import Detector, Query, Scorer
 from cubespot.targets.matching import Matcher
@@ -92,6 +93,15 @@ class Result:
             return list(self.objects.detections)
         thresholds = self.thresholds if threshold is None else (threshold,) * len(self.layers)
         return self.objects_above(thresholds, confirm=confirm).detections
+
+    def to_xarray(self) -> Any:
+        """The scores as a DataArray, with the coordinates of the input if it was one."""
+        import xarray
+
+        source = self.template
+        if source is None:
+            source = xarray.DataArray(self.layers[0][..., None], dims=("y", "x", "band"))
+        return like_input(self.scores, source, list(self.names))
 
     def save(self, out: str | PathLike[str], **options: Any) -> Path:
         """Write the result into a folder. `options` are those of `SaveOptions`."""

@@ -1,0 +1,87 @@
+"""Windows: the unit of reading and scheduling. They follow the file's own chunks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cubespot.core.cube import Cube
+from cubespot.core.source import ArraySource
+from cubespot.engine.executors import Threads
+
+Window = tuple[slice, slice]
+
+_WINDOW_BYTES = 24 * 2**20
+_FEWEST_WINDOW_PIXELS = 4096
+_LOADED_BYTES = 256 * 2**20
+
+
+def tiles(shape: tuple[int, ...], size: tuple[int, int]) -> Iterator[Window]:
+    """Rectangles of at most `size` that cover `shape`, in raster order."""
+    for top in range(0, shape[0], size[0]):
+        rows = slice(top, min(top + size[0], shape[0]))
+        for left in range(0, shape[1], size[1]):
+            yield rows, slice(left, min(left + size[1], shape[1]))
+
+
+def windows(cube: Cube) -> list[Window]:
+    """Cover a cube with windows that are small enough for memory and many enough for threads."""
+    rows, cols, bands = cube.shape
+    fitting = _WINDOW_BYTES // (bands * max(cube.source.dtype.itemsize, 2))
+    pixels = max(min(fitting, rows * cols // 4, 2**18), _FEWEST_WINDOW_PIXELS)
+    chunk_rows, chunk_cols = cube.source.chunk
+    width = cols
+    if chunk_rows * cols > 2 * pixels and chunk_cols < cols:
+        width = max(pixels // (chunk_rows * chunk_cols), 1) * chunk_cols
+    height = max(pixels // (width * chunk_rows), 1) * chunk_rows
+    return list(tiles((rows, cols), (height, width)))
+
+
+def decoded_if_small(cube: Cube) -> Cube:
+    """The cube in memory if it is compressed and small, so that many passes decode it once."""
+    if (
+        cube.source.chunk == (1, 1)
+        or np.prod(cube.shape) * cube.source.dtype.itemsize > _LOADED_BYTES
+    ):
+        return cube
+    places, whole = windows(cube), None
+    for part, place in zip(Threads().run(lambda at: cube.stored(*at), places), places, strict=True):
+        whole = np.empty_like(part, shape=cube.shape) if whole is None else whole
+        whole[place] = part
+    return cube if whole is None else replace(cube, source=ArraySource(whole))
+
+
+def stored_rows(cube: Cube, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each of some ascending rows with its (cols, bands) stored values."""
+    height = cube.source.chunk[0]
+    if height == 1:
+        yield from ((row, cube.stored(slice(row, row + 1))[0]) for row in rows.tolist())
+        return
+    groups = [g for g in np.split(rows, np.flatnonzero(np.diff(rows // height)) + 1) if len(g)]
+    for lines, group in zip(Threads().run(partial(_lines, cube), groups), groups, strict=True):
+        yield from zip(group.tolist(), lines, strict=True)
+
+
+def _lines(cube: Cube, rows: np.ndarray) -> np.ndarray:
+    """Rows that share their chunks, each of which is decoded once."""
+    spans = sorted({(cols.start, cols.stop) for _, cols in windows(cube)})
+    strip = slice(rows[0], rows[-1] + 1)
+    return np.hstack([cube.stored(strip, slice(*span))[rows - rows[0]] for span in spans])
+
+
+def stored_at(
+    cube: Cube, rows: np.ndarray, cols: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Read scattered pixels window by window: yields indices and their (n, bands) stored values."""
+    height, width = (side.stop for side in windows(cube)[0])
+    cells = rows // height * cube.shape[1] + cols // width
+    order = np.argsort(cells, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+        if len(group):
+            top, left = rows[group].min(), cols[group].min()
+            r, c = rows[group] - top, cols[group] - left
+            stored = cube.stored(slice(top, top + r.max() + 1), slice(left, left + c.max() + 1))
+            for start in range(0, len(group), _FEWEST_WINDOW_PIXELS):
+                some = slice(start, start + _FEWEST_WINDOW_PIXELS)
+                yield group[some], stored[r[some], c[some]]
