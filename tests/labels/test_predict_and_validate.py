@@ -89,6 +89,15 @@ def test_many_scenes_go_on_after_bad_files_and_resume(tmp_path, cli, blob_model)
     assert (out / "detections.geojson").read_text() == "edited by hand"
 
 
+def test_options_reach_the_model(tmp_path, cli, blob_model):
+    cube, out = scene(tmp_path / "a.npy", BOXES["a"]), tmp_path / "out"
+    command = ("predict", blob_model(), cube, "--no-report", "--out", out, "--min-score", 0.85)
+    assert "give 1, 2, 4 or 8" in cli(*command, "--views", 3)[2]
+    assert cli(*command, "--views", 4)[0] == 0
+    assert boxes_of(read_dataset(out / "detections.json")) == {"a": BOXES["a"][:1]}
+    assert json.loads((out / "run.json").read_text())["views"] == 4
+
+
 def test_names_stay_text(tmp_path, cli, blob_model):
     model = blob_model(("=1+1", "<script>alert(1)</script>"))
     cli("predict", model, scene(tmp_path / "a.npy", BOXES["a"]), "--out", tmp_path / "out")

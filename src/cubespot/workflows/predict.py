@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cubespot import __version__
 from cubespot.boxes.predictor import Model
@@ -40,10 +40,17 @@ class PredictOptions(Options):
 
     min_score: float | None = Field(None, ge=0, le=1)
     """Keep boxes that score at least this. By default, what suited the validation set best."""
-    views: Literal[1, 2, 4, 8] | None = None
-    """Average this many mirrored and turned views. By default, the model's own number."""
+    views: int | None = None
+    """Average 1, 2, 4 or 8 mirrored and turned views. By default, the model's own number."""
     report: bool = True
     """Write report.html and overview.png."""
+
+    @field_validator("views")
+    @classmethod
+    def _known_views(cls, views: int | None) -> int | None:
+        if views not in (None, 1, 2, 4, 8):
+            raise ValueError("give 1, 2, 4 or 8.")
+        return views
 
 
 @dataclass(frozen=True)
