@@ -98,6 +98,15 @@ def test_a_file_cut_short_is_refused(tmp_path, rng, name):
         open_cube(path).read()
 
 
+@pytest.mark.parametrize("written", [0, 4])
+def test_chunks_that_were_never_written_hold_the_fill_value(tmp_path, values, written):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        options = {"chunks": (2, 4, 5), "compression": "gzip", "fillvalue": 3}
+        file.create_dataset("x", values.shape, "i2", **options)[:written] = values[:written]
+    values[written:] = 3
+    assert_array_equal(open_cube(tmp_path / "a.h5").read(), values)
+
+
 def test_geotiff_scales_and_tags(tmp_path, values):
     values[1, 2] = -5
     geotiff(tmp_path / "a.tif", values, nodata=-5)
@@ -118,6 +127,13 @@ def test_several_cubes_need_a_name(tmp_path, values):
     for cube in (open_cube(path, variable="Noisy"), open_cube(f"{path}:noisy")):
         assert_array_equal(cube.read(), values + 1)
         assert_array_equal(cube.wavelengths, NM)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_list_of_pixels_is_folded_so_that_the_image_is_whole(tmp_path, order):
+    image = np.indices((9, 14, 3)).sum(axis=0) + 1.0
+    savemat(tmp_path / "a.mat", {"Y": image.reshape(-1, 3, order=order).T, "H": 9, "W": 14})
+    assert_array_equal(open_cube(tmp_path / "a.mat").read(), image)
 
 
 def test_netcdf_conventions(tmp_path, values):
@@ -167,6 +183,7 @@ def test_emit_is_placed_through_its_lookup_table(tmp_path, values):
 def test_neon(tmp_path, values):
     with h5py.File(tmp_path / "neon.h5", "w") as file:
         site = file.create_group("SERC/Reflectance")
+        site.attrs["Band_Window_1_Nanometers"] = [600, 700]
         data = site.create_dataset("Reflectance_Data", data=values, compression="gzip")
         data.attrs.update(Scale_Factor=[10000.0], Data_Ignore_Value=[-9999.0])
         site["Metadata/Spectral_Data/Wavelength"], site["Metadata/Spectral_Data/FWHM"] = NM, NM / 90
@@ -178,6 +195,7 @@ def test_neon(tmp_path, values):
         )
     cube = open_cube(tmp_path / "neon.h5")
     assert_allclose(cube.read(), values / 10000, rtol=1e-6)
+    assert cube.bands.good.tolist() == [True, True, False, True, True]
     assert_array_equal(cube.wavelengths, NM)
     assert (cube.format, cube.georef.crs, cube.georef.transform) == ("NEON", "EPSG:32618", GRID)
 

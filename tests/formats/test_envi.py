@@ -185,6 +185,16 @@ def test_a_wrong_header_is_refused(envi, values, old, new, message):
         open_cube(path)
 
 
+def test_padding_is_allowed_but_a_missing_offset_is_not(envi, values):
+    data = envi(values).with_suffix(".img")
+    stored = data.read_bytes()
+    data.write_bytes(stored + bytes(16))
+    assert_array_equal(open_cube(data).read(), values)
+    data.write_bytes(bytes(16) + stored)
+    with pytest.raises(ReadError, match="header offset"):
+        open_cube(data)
+
+
 def test_a_header_that_claims_a_petabyte(envi, values):
     path = envi(values, "lines = 60000\nsamples = 60000\nbands = 20000\ndata type = 5")
     with pytest.raises(ReadError, match="576,000,000,000,000"):

@@ -57,7 +57,7 @@ def test_the_largest_blue_panel_of_hysu_is_placed_to_half_a_pixel(cli, data, tmp
     panels, _ = ndimage.label(loadmat(scenes / "hysu-masks.mat")["materials"][..., 2])
     centre = ndimage.center_of_mass(panels == np.bincount(panels.ravel())[1:].argmax() + 1)
     with rasterio.open(scenes / "hysu-full.tif") as file:
-        expected = file.transform * (centre[1] + 0.5, centre[0] + 0.5)
+        expected = np.multiply(centre[::-1], (0.7, -0.7)) + file.xy(0, 0)
     with (tmp_path / "detections.csv").open(encoding="utf-8-sig") as file:
-        largest = max(csv.DictReader(file), key=lambda row: int(row["pixels"]))
+        largest = max(csv.DictReader(file), key=lambda row: int(row["area"]))
     assert np.hypot(*np.subtract([float(largest["x"]), float(largest["y"])], expected)) < 0.35

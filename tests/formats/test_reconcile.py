@@ -88,10 +88,21 @@ def test_dark_and_bright_targets_are_left_alone(pixels, unit, brightness):
     assert_array_equal(fit(target, pixels * unit).values[0], target)
 
 
-@pytest.mark.parametrize("brightness", [0.002, 30])
-def test_a_pixel_of_the_scene_is_left_alone(pixels, brightness):
-    pixels[7] = paint(NM) * brightness
-    assert_array_equal(fit(pixels[7] * 1e4, pixels * 1e4).values[0], pixels[7] * 1e4)
+@pytest.mark.parametrize("brightness", [0.01, 30])
+def test_a_pixel_of_the_scene_is_left_alone_though_the_sample_misses_it(pixels, brightness):
+    pixels[0] = paint(NM) * brightness
+    cube = open_cube(pixels[None] * 1e4)
+    fitted = reconcile([Spectrum(pixels[0] * 1e4)], cube, cube.read()[0, 1:])
+    assert_array_equal(fitted.values[0], pixels[0] * 1e4)
+
+
+def test_a_bright_target_within_the_range_of_the_scene_is_left_alone(pixels):
+    pixels[-5:] *= 6
+    assert_array_equal(fit(paint(NM) * 10, pixels).values[0], paint(NM) * 10)
+
+
+def test_centred_data_follows_no_convention(rng):
+    assert not fit(paint(NM) * 40, rng.normal(size=(300, NM.size))).notes
 
 
 def test_a_doubtful_scale_stops_and_names_the_option(pixels):

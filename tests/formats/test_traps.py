@@ -127,11 +127,11 @@ def test_fill_that_is_not_declared(search, scene, fill):
 
 def test_a_data_file_cut_short_or_a_wrong_width(envi, scene):
     header = envi(scene, "samples = 51")
-    with pytest.raises(ReadError, match="199,680 bytes.*195,840"):
+    with pytest.raises(ReadError, match=r"199,680 bytes.*195,840"):
         cubespot.detect(header, PAINT, method="ace")
     data = envi(scene).with_suffix(".img")
     data.write_bytes(data.read_bytes()[:-2])
-    with pytest.raises(ReadError, match="199,678 bytes.*199,680"):
+    with pytest.raises(ReadError, match=r"199,678 bytes.*199,680"):
         cubespot.detect(header, PAINT, method="ace")
 
 

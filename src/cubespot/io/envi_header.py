@@ -102,7 +102,7 @@ class Header:
     def divisor(self) -> float:
         """What stored values are divided by to give reflectance."""
         declared = self.number("reflectance scale factor")
-        if declared is not None and 1e-30 < declared < 1e30:
+        if declared is not None and 1e-12 < declared < 1e12:
             # A few writers give the multiplier. Reflectance is never stored as tiny numbers.
             return declared if declared >= 1 else 1 / declared
         return 1.0

@@ -1,8 +1,12 @@
 """HDF5, and so NetCDF-4 and MATLAB 7.3."""
 
+import math
+import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +30,8 @@ def list_hdf5(path: Path, *, matlab: bool) -> Container:
         if not isinstance(item, h5py.Dataset) or item.shape is None or name.startswith("#"):
             return
         attrs = _attributes(item)
+        if item.ndim == 3:  # a cube's group may hold lists about its bands
+            attrs = {k: v for k, v in _attributes(item.parent).items() if np.size(v) > 1} | attrs
         if as_text(attrs.get("NAME", "")).startswith("This is a netCDF dimension but not"):
             return
         if as_text(attrs.get("MATLAB_class", "")) in ("char", "cell"):
@@ -61,8 +67,46 @@ class ChunkedSource(Source):
         stored = tuple(spans[self.axes.index(axis)] for axis in range(3))
         with reading(self.path, "HDF5"), _open(self.path) as file:
             dataset = file[self.name]
-            values = dataset[stored[: dataset.ndim]]
+            read = _inflate if _is_deflated(dataset) else h5py.Dataset.__getitem__
+            values = read(dataset, stored[: dataset.ndim])
         return np.atleast_3d(real_numbers(values, self.name)).transpose(self.axes)
+
+
+def _is_deflated(dataset: h5py.Dataset) -> bool:
+    """Whether its chunks are filtered by nothing but shuffling and deflate."""
+    properties = dataset.id.get_create_plist()
+    filters = [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]
+    deflate, shuffle = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+    return filters in ([deflate], [shuffle, deflate])
+
+
+def _inflate(dataset: h5py.Dataset, window: tuple[slice, ...]) -> np.ndarray:
+    """Read a window, inflating its chunks here: HDF5 would let only one thread work at a time."""
+    chunks, dtype, shuffled = dataset.chunks, dataset.dtype, dataset.shuffle
+    size = math.prod(chunks) * dtype.itemsize
+    values = np.empty([span.stop - span.start for span in window], dtype)
+    starts = (range(s.start - s.start % n, s.stop, n) for s, n in zip(window, chunks, strict=True))
+    for corner in product(*starts):
+        part = [
+            slice(max(span.start, start), min(span.stop, start + length))
+            for span, start, length in zip(window, corner, chunks, strict=True)
+        ]
+        try:
+            skipped_filters, packed = dataset.id.read_direct_chunk(corner)
+        except (RuntimeError, OSError, MemoryError):  # never written, so it holds the fill value
+            skipped_filters = True
+        if skipped_filters:
+            block = dataset[tuple(part)]
+        else:
+            data = np.frombuffer(zlib.decompressobj().decompress(packed, size), np.uint8)
+            data = np.stack(np.split(data, dtype.itemsize), axis=1) if shuffled else data
+            block = data.view(dtype).reshape(chunks)[_relative(part, corner)]
+        values[_relative(part, [span.start for span in window])] = block
+    return values
+
+
+def _relative(spans: list[slice], origin: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(s.start - o, s.stop - o) for s, o in zip(spans, origin, strict=True))
 
 
 def _open(path: Path) -> h5py.File:
@@ -114,7 +158,7 @@ def _source(path: Path, name: str, matlab: bool, axes: Axes) -> Source:
         if dataset.chunks is None and (offset := dataset.id.get_offset()) is not None:
             return RawSource.packed(path, offset, dtype, stored, axes)
         chunks = (*(dataset.chunks or (1, 1)), 1)
-        check_size(f"One chunk of {name}", int(np.prod(chunks, dtype=object)) * dtype.itemsize)
+        check_size(f"One chunk of {name}", math.prod(chunks) * dtype.itemsize)
         rows, cols, bands = axes
         shape = (stored[rows], stored[cols], stored[bands])
         native = dtype.newbyteorder("=")

@@ -13,7 +13,7 @@ from cubespot.core.spectrum import Spectrum
 from cubespot.io.reading import describe_shape, list_some
 from cubespot.io.units import to_bands, without_markers
 from cubespot.targets.resampling import matching_samples, resample, widths_from_spacing
-from cubespot.targets.scales import SceneScale, peaks, scale_factor
+from cubespot.targets.scales import LIKE_A_PIXEL, SceneScale, distance, peaks, scale_factor
 
 _MIN_BANDS, _MIN_SHARE = 3, 0.05
 _LIBRARY_SHARE = 0.8
@@ -57,14 +57,14 @@ def reconcile(
     live = np.isfinite(pixels).any(axis=0) if len(pixels) else np.ones(cube.shape[2], bool)
     if cube.bands.good is not None:
         live &= cube.bands.good
-    notes = [note for spectrum in spectra for note in spectrum.notes]
+    notes = _reading_notes(spectra)
     values = _on_bands(spectra, cube, live, notes)
     kept, used = _common_bands(values, live, spectra, cube, notes)
     spectra, values = [spectra[i] for i in kept], values[kept]
     values[:, ~used] = np.nan
 
     sample = pixels[:, used] if not used.all() else pixels
-    scene = SceneScale(cube, sample[np.isfinite(sample).all(axis=1)])
+    scene = SceneScale(cube, used, sample[np.isfinite(sample).all(axis=1)])
     by_file = defaultdict(list)
     for row, spectrum in enumerate(spectra):
         by_file[spectrum.path or row].append(row)
@@ -72,7 +72,7 @@ def reconcile(
     for rows in by_file.values():
         # One of the brighter spectra speaks for its file, so that dark ones are never misjudged.
         speaker = sorted(rows, key=lambda row: heights[row])[len(rows) * 3 // 4]
-        factor = _factor(spectra[speaker], values[speaker], used, scene, target_scale)
+        factor = _factor(spectra[speaker], values[speaker, used], scene, target_scale)
         values[rows] *= factor
         scaled[factor] += [spectra[row] for row in rows]
     for factor, group in scaled.items():
@@ -80,6 +80,18 @@ def reconcile(
         notes += [f"{_label(group)} multiplied by {factor:g}, {reason}."] * (factor != 1)
     names = tuple(spectrum.name for spectrum in spectra)
     return Reconciled(names, values, tuple(dict.fromkeys(notes)), tuple(kept.tolist()))
+
+
+def _reading_notes(spectra: Sequence[Spectrum]) -> list[str]:
+    """Each note once, with the file that it is about."""
+    files = defaultdict(set)
+    for spectrum in spectra:
+        for note in spectrum.notes:
+            files[note].add(spectrum.path.name if spectrum.path else spectrum.name)
+    return [
+        f"{min(names) if len(names) == 1 else f'{len(names)} files'}: {note}"
+        for note, names in files.items()
+    ]
 
 
 def _label(spectra: Sequence[Spectrum]) -> str:
@@ -201,25 +213,30 @@ def _too_little(spectrum: Spectrum, count: int, cube: Cube) -> str:
 
 
 def _factor(
-    spectrum: Spectrum, values: np.ndarray, used: np.ndarray, scene: SceneScale, given: float | None
+    spectrum: Spectrum, target: np.ndarray, scene: SceneScale, given: float | None
 ) -> float:
     """The spectrum's scale factor, once it is known to measure the same thing as the cube."""
-    cube, target, label = scene.cube, values[used], f"'{spectrum.name}'"
-    small = peaks(target) <= 1.5
+    cube, label = scene.cube, f"'{spectrum.name}'"
     if {spectrum.quantity, cube.quantity} == {"reflectance", "radiance"}:
         raise _different_quantities(f"{label} is {spectrum.quantity}", f"is {cube.quantity}", cube)
     if given is not None or len(scene.pixels) == 0:
         return given or 1.0
-    if cube.wavelengths is not None and cube.quantity != "reflectance":
-        centres, mean = cube.wavelengths[used], scene.pixels.mean(axis=0, dtype=np.float64)
-        if _shows_atmosphere(mean, centres) and not _shows_atmosphere(target, centres, slack=1.15):
-            what = "has the oxygen and water absorptions of radiance"
-            raise _different_quantities(f"{label} looks like reflectance", what, cube)
-    doubtful = cube.quantity == "radiance" and spectrum.quantity is None and small
-    if doubtful and peaks(scene.pixels.mean(axis=0)) > 2 and scene.distance(target) > 0.25:
-        raise _different_quantities(f"{label} looks like reflectance", "is radiance", cube)
-    is_fraction = bool(small) and spectrum.quantity == "reflectance"
+    if spectrum.quantity != "radiance" and (sign := _sign_of_radiance(target, scene)):
+        raise _different_quantities(f"{label} looks like reflectance", sign, cube)
+    is_fraction = spectrum.quantity == "reflectance" and bool(peaks(target) <= 1)
     return scale_factor(target, scene, label, is_fraction=is_fraction)
+
+
+def _sign_of_radiance(target: np.ndarray, scene: SceneScale) -> str | None:
+    """What shows the scene to be radiance, if the target's values do not look like that too."""
+    cube, sign = scene.cube, None
+    if cube.quantity == "radiance" and peaks(target) <= 1.5 and peaks(scene.mean) > 2:
+        sign = "is radiance"
+    elif cube.quantity != "reflectance" and cube.wavelengths is not None:
+        centres = cube.wavelengths[scene.used]
+        if _shows_atmosphere(scene.mean, centres) and not _shows_atmosphere(target, centres, 1.15):
+            sign = "has the oxygen and water absorptions of radiance"
+    return None if sign and distance(target, scene.pixels) < LIKE_A_PIXEL / 5 else sign
 
 
 def _shows_atmosphere(values: np.ndarray, centres: np.ndarray, slack: float = 1.0) -> bool:

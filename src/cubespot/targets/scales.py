@@ -12,14 +12,17 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
+from cubespot.engine.blocks import tiles
 
 _CONVENTIONS = (1.0, 100.0, 10_000.0)
-_DARKEST_PEAK, _BRIGHTEST_PEAK = 0.011, 1.5
-_ORDINARY_RATIO = 8.0
+_BLACK, _DARKEST_PEAK, _BRIGHTEST_PEAK = 3e-4, 0.011, 1.5
+_ORDINARY = 8.0
 """Within this factor of the scene's median brightness, a target raises no question."""
-_LIKE_A_PIXEL = 0.25
+_CONCEIVABLE = 300.0
+"""Within this factor, it could still be one of the scene's rare pixels."""
+LIKE_A_PIXEL = 0.25
 """The distance from a pixel, over the target's length, below which the target could be one."""
-_MAX_PIXELS = 20_000
+_WINDOW_VALUES, _RARE_PIXELS = 2**22, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,39 +30,57 @@ class SceneScale:
     """What a sample of pixels says about the scale of a cube."""
 
     cube: Cube
+    used: np.ndarray
+    """(bands,) bool."""
     pixels: np.ndarray
     """(n, bands in use), all finite."""
 
     @cached_property
+    def mean(self) -> np.ndarray:
+        """The mean spectrum."""
+        return self.pixels.mean(axis=0, dtype=np.float64)
+
+    @cached_property
     def levels(self) -> np.ndarray:
         """Each pixel's brightness."""
-        return np.abs(self.pixels).mean(axis=1, dtype=np.float64)
+        return _level(self.pixels)
 
     @cached_property
     def typical(self) -> float:
-        """The median brightness."""
-        return float(np.median(self.levels))
+        """The median brightness; 0 for centred or whitened data, which follows no convention."""
+        centred = self.mean.mean() < self.levels.mean() / 2
+        return 0.0 if centred else float(np.median(self.levels))
 
     @cached_property
     def unit(self) -> float | None:
         """The value of 100% reflectance, if the scene leaves no doubt."""
-        some = self.pixels[:: -(-len(self.pixels) // 2000)]
-        bright = float(np.percentile(peaks(some), 98))
-        if self.cube.quantity == "radiance" or bright <= 0:
+        bright = float(np.percentile(peaks(self.pixels[:: -(-len(self.pixels) // 2000)]), 98))
+        picture = self.cube.source.dtype == np.uint8 and bright > 100
+        if self.cube.quantity == "radiance" or picture:
             return None
-        if bright < 2 and (bright > 0.005 or self.cube.gain is not None):
+        if 0.005 < bright < 2:
             return 1.0
-        if self.cube.source.dtype == np.uint8 and self.cube.gain is None and bright > 100:
-            return None
         return next((unit for unit in _CONVENTIONS if 0.1 <= bright / unit < 2), None)
 
-    def distance(self, target: np.ndarray) -> float:
-        """From the target to the nearest pixel, over the target's length."""
-        level = np.abs(target).mean()
-        alike = self.pixels[(self.levels > level / 3) & (self.levels < level * 3)][:_MAX_PIXELS]
-        if len(alike) == 0:
-            return np.inf
-        return float(np.linalg.norm(alike - target, axis=1).min() / np.linalg.norm(target))
+    @cached_property
+    def rare(self) -> np.ndarray:
+        """The cube's very dark and very bright pixels, which a sample misses. Reads all of it."""
+        (_, cols, bands), height = self.cube.shape, self.cube.source.chunk[0]
+        height *= max(1, _WINDOW_VALUES // (cols * bands * height))
+        found = self.pixels[:0]
+        for window in tiles(self.cube.shape, (height, cols)):
+            values = self.cube.read(*window)[..., self.used]
+            ratio = _level(values) / self.typical
+            rare = values[(ratio > _ORDINARY / 2) | ((ratio > 0) & (ratio < 2 / _ORDINARY))]
+            found = np.concatenate([found, rare])
+            if len(found) > _RARE_PIXELS:  # keep some of every brightness
+                steps = np.log(_level(found)) * _RARE_PIXELS / 32
+                found = found[np.unique(np.round(steps), return_index=True)[1]]
+        return found
+
+
+def _level(spectra: np.ndarray) -> np.ndarray:
+    return np.abs(spectra).mean(axis=-1, dtype=np.float64)
 
 
 def peaks(spectra: np.ndarray) -> np.ndarray:
@@ -67,61 +88,73 @@ def peaks(spectra: np.ndarray) -> np.ndarray:
     return np.percentile(np.abs(spectra), 90, axis=-1)
 
 
+def distance(target: np.ndarray, pixels: np.ndarray) -> float:
+    """From the target to the nearest pixel, over its own length; infinite if none is as bright."""
+    ratio = _level(pixels) / _level(target)
+    apart = np.linalg.norm(pixels[(ratio > 1 / 3) & (ratio < 3)] - target, axis=1)
+    return float(apart.min(initial=np.inf) / np.linalg.norm(target))
+
+
 def scale_factor(target: np.ndarray, scene: SceneScale, label: str, *, is_fraction: bool) -> float:
     """What to multiply a (bands in use,) target by: 1, or an unmistakable power of ten.
 
-    `is_fraction` says that its file declares reflectance and that its values are at most 1.
+    `is_fraction` says that its file declares reflectance and that its values are fractions.
     """
-    level, peak = float(np.abs(target).mean()), float(peaks(target))
-    if scene.typical == 0 or 1 / _ORDINARY_RATIO <= level / scene.typical <= _ORDINARY_RATIO:
+    level = float(_level(target))
+    if scene.typical == 0 or level == 0 or 1 / _ORDINARY <= level / scene.typical <= _ORDINARY:
         return 1.0
-    as_given = scene.distance(target)
-    if as_given < _LIKE_A_PIXEL:
+    if is_fraction and scene.unit:
+        return scene.unit
+    if _is_plausible(target, scene) or _is_in_scene(target, scene):
         return 1.0
-    factor = None
-    if scene.unit is None:
-        dim = level < scene.typical and peak > max(_BRIGHTEST_PEAK, scene.typical / 30)
-        if dim or (np.isfinite(as_given) and peak > _BRIGHTEST_PEAK):
-            return 1.0
-    elif _is_plausible(peak, scene.unit) and not (is_fraction and scene.unit > 1):
-        return 1.0
-    else:
-        factor = _conventional_factor(target, scene, scene.unit, as_given, is_fraction)
-    if factor is None:
-        guess = 10.0 ** np.round(np.log10(scene.typical / max(level, 1e-30)))
-        raise MismatchError(
-            f"{label} has values around {level:.3g}, but {scene.cube.name} has values around "
-            f"{scene.typical:.3g}, and the right factor is not certain. Give it with "
-            f"--target-scale (target_scale=): perhaps {guess:g}, or 1 if the target really is "
-            f"that {'dark' if level < scene.typical else 'bright'}."
-        )
-    return factor
+    if scene.unit and (factor := _conventional_factor(target, scene, scene.unit)):
+        return factor
+    guess = 10.0 ** np.round(np.log10(scene.typical) - np.log10(level))
+    raise MismatchError(
+        f"{label} has values around {level:.3g}, but {scene.cube.name} has values around "
+        f"{scene.typical:.3g}, and the right factor is not certain. Give it with --target-scale "
+        f"(target_scale=): perhaps {guess:g}, or 1 if the target really is that "
+        f"{'dark' if level < scene.typical else 'bright'}."
+    )
 
 
-def _is_plausible(peak: float, unit: float) -> bool:
-    """As a fraction nothing is too dark, since no convention has smaller numbers."""
-    return (3e-4 if unit == 1 else _DARKEST_PEAK) <= peak / unit <= _BRIGHTEST_PEAK
-
-
-def _conventional_factor(
-    target: np.ndarray, scene: SceneScale, unit: float, as_given: float, is_fraction: bool
-) -> float | None:
+def _is_plausible(target: np.ndarray, scene: SceneScale) -> bool:
+    """Whether a material could be as dark or as bright as this, on the scene's scale."""
     peak = float(peaks(target))
-    own = 1.0 if is_fraction else next((u for u in _CONVENTIONS if peak <= u * _BRIGHTEST_PEAK), 0)
-    if not own or peak < 3e-4:
+    if scene.unit is None:
+        return max(_BRIGHTEST_PEAK, scene.typical / 30) < peak < scene.typical
+    # No convention has smaller numbers than fractions, so there a dark target is just dark.
+    return (_BLACK if scene.unit == 1 else _DARKEST_PEAK) <= peak / scene.unit <= _BRIGHTEST_PEAK
+
+
+def _is_in_scene(target: np.ndarray, scene: SceneScale) -> bool:
+    """Whether the scene has a pixel like a dark target, or any as bright as a bright one."""
+    level = float(_level(target))
+
+    def among(pixels: np.ndarray) -> bool:
+        ratio = _level(pixels) / level
+        as_bright = level > scene.typical and ((ratio > 0.8) & (ratio < 3)).any()
+        return bool(as_bright) or distance(target, pixels) < LIKE_A_PIXEL
+
+    conceivable = 1 / _CONCEIVABLE < level / scene.typical < _CONCEIVABLE
+    return among(scene.pixels) or (conceivable and among(scene.rare))
+
+
+def _conventional_factor(target: np.ndarray, scene: SceneScale, unit: float) -> float | None:
+    peak = float(peaks(target))
+    own = next((u for u in _CONVENTIONS if _BLACK <= peak <= u * _BRIGHTEST_PEAK), None)
+    if own is None:
         return None
-    factor = unit / own
-    if is_fraction or (own == 1 and factor > 100):
+    factor, height = unit / own, peak / own
+    if not 0.01 <= factor <= 100:  # two conventions apart, nothing else could be meant
         return factor
     scaled = target * factor
-    # As bright as some pixels already: only a much better fit shows that the scale is wrong.
-    if np.isfinite(as_given):
-        if scene.distance(scaled) < as_given / 2:
-            return factor
-        return 1.0 if factor < 1 and np.abs(target).mean() <= scene.levels.max() else None
-    # At the seam of two conventions, white in one is black in the next. The scene decides.
-    if peak / own > 0.5:
-        return factor if np.abs(scaled).mean() <= 1.25 * scene.levels.max() or own == 1e4 else None
-    if peak / own < 0.02 and own > 1:
-        return factor if np.abs(scaled).mean() >= scene.levels.min() / 1.25 else None
+    # Where some pixels are as dark as the target, only a much better fit shows a wrong scale.
+    if np.isfinite(as_given := distance(target, scene.pixels)):
+        return factor if distance(scaled, scene.pixels) < as_given / 2 else None
+    # White in one convention is black in the next. There, the result must lie in the scene's range.
+    if factor > 1 and height > 0.5:
+        return factor if _level(scaled) <= 1.25 * scene.levels.max() else None
+    if factor < 1 and height < 0.03:
+        return factor if _level(scaled) >= 0.8 * scene.levels.min() else None
     return factor

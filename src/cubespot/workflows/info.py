@@ -79,7 +79,7 @@ def _cube(cube: Cube) -> Facts:
         **contents,
         "files": [str(file) for file in cube.files],
         "wavelengths_nm": None if cube.wavelengths is None else cube.wavelengths.tolist(),
-        "notes": list(cube.notes),
+        "notes": [note.removeprefix(f"{cube.name}: ") for note in cube.notes],
         "missing": missing + problems,
     }
 

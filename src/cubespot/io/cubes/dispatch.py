@@ -1,13 +1,14 @@
 """Tell a cube's format and hand it to that format's module, which is imported only then."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError, ReadError
 from cubespot.io.cubes.enmap import ENMAP_IMAGE, enmap_image, with_enmap_metadata
-from cubespot.io.cubes.envi import describes_tiff, open_envi, with_header
+from cubespot.io.cubes.envi import describes_tiff, expected_bytes, open_envi, with_header
 from cubespot.io.envi_header import find_data, find_header, read_header
 from cubespot.io.reading import check_shape, existing_file, first_bytes, reading, split_selector
 from cubespot.io.variables import ARRAY_SUFFIXES, open_container
@@ -27,6 +28,7 @@ def open_source(source: Any, *, variable: str | None = None, band_axis: int | No
         path = enmap_image(path) or existing_file(path)
         with reading(path, "a cube"):
             cube = _open_file(path, variable or selected, band_axis)
+        cube = replace(cube, notes=tuple(f"{cube.name}: {note}" for note in cube.notes))
     else:
         from cubespot.io.cubes.memory import open_array
 
@@ -53,9 +55,7 @@ def _open_image(path: Path, band_axis: int | None) -> Cube:
     header_path = path if path.suffix.lower() == ".hdr" else find_header(path)
     header = read_header(header_path) if header_path else None
     if header and path == header_path:
-        if not describes_tiff(header):
-            return open_envi(header, None)
-        path = find_data(header, None)
+        path = find_data(header, None if describes_tiff(header) else expected_bytes(header))
 
     start = first_bytes(path)
     # Raw values can begin with any bytes, so beside a header the name must agree as well.
@@ -70,7 +70,7 @@ def _open_image(path: Path, band_axis: int | None) -> Cube:
 
         return open_picture(path)
     if header:
-        return open_envi(header, path)
+        return open_envi(header, path, named)
     raise ReadError(
         f"{path.name} is not a cube in a known format (ENVI, TIFF, MATLAB, NumPy, HDF5, NetCDF, "
         f"PNG or JPEG). If it is ENVI data, put its header {path.stem}.hdr beside it."

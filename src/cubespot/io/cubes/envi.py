@@ -10,7 +10,7 @@ from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
 from cubespot.core.georef import Georef
-from cubespot.io.envi_header import Header, find_data
+from cubespot.io.envi_header import Header
 from cubespot.io.envi_map import parse_map_info
 from cubespot.io.raw import RawSource
 from cubespot.io.reading import check_shape, describe_shape
@@ -29,19 +29,16 @@ def is_library(header: Header) -> bool:
     return "library" in header.text("file type").lower() or "spectra names" in header.fields
 
 
-def open_envi(header: Header, data: Path | None) -> Cube:
-    """The image that a header describes. `data` is its data file, if the user named that."""
+def open_envi(header: Header, data: Path, named: Path) -> Cube:
+    """The image in `data`. `named` is whichever of the two files the user gave."""
     if is_library(header) and header.count("bands") == 1:
-        raise ReadError(
-            f"{(data or header.path).name} is a spectral library, not a cube. Give it as --target."
-        )
-    source = envi_source(header, data)
-    files = (source.path, header.path) if data else (header.path, source.path)
-    return _described(Cube(source, format="ENVI", files=files), header)
+        raise ReadError(f"{named.name} is a spectral library, not a cube. Give it as --target.")
+    files = tuple(dict.fromkeys((named, data, header.path)))
+    return _described(Cube(envi_source(header, data), format="ENVI", files=files), header)
 
 
-def envi_source(header: Header, data: Path | None) -> RawSource:
-    """The stored values, once the file's length is known to match the header."""
+def _layout(header: Header) -> tuple[tuple[int, int, int], np.dtype, int]:
+    """Shape, type and the offset of the first value."""
     if not header.fields.keys() & {"lines", "samples", "bands"}:
         raise ReadError(f"{header.path.name} is not an ENVI header: it gives no lines or samples.")
     shape = (header.count("lines"), header.count("samples"), header.count("bands"))
@@ -56,19 +53,26 @@ def envi_source(header: Header, data: Path | None) -> RawSource:
             f"The data of {header.path.name} is compressed. Unpack it with gunzip and remove "
             "'file compression' from the header."
         )
-    dtype = np.dtype("<>"[order] + DATA_TYPES[code])
+    return shape, np.dtype("<>"[order] + DATA_TYPES[code]), header.count("header offset", 0)
+
+
+def expected_bytes(header: Header) -> int:
+    """How long the data file should be."""
+    shape, dtype, offset = _layout(header)
+    return offset + math.prod(shape) * dtype.itemsize
+
+
+def envi_source(header: Header, data: Path) -> RawSource:
+    """The stored values, once the file's length is known to match the header."""
+    shape, dtype, offset = _layout(header)
     interleave = header.text("interleave").lower().strip("\"'")[:3]
-    if not interleave:
-        interleave = "bsq" if shape[2] == 1 else (data or Path(header.path.stem)).suffix.lower()[1:]
+    interleave = interleave or ("bsq" if shape[2] == 1 else data.suffix.lower()[1:])
     if interleave not in _AXES:
         raise header.error("'interleave' must be bsq, bil or bip")
-
-    offset = header.count("header offset", 0)
-    expected = offset + math.prod(shape) * dtype.itemsize
-    data = data or find_data(header, expected)
-    actual = data.stat().st_size
-    # A wrong count is out by at least one line, sample or band; less than that is padding.
-    if not 0 <= actual - expected < math.prod(shape) // max(shape) * dtype.itemsize:
+    expected, actual = expected_bytes(header), data.stat().st_size
+    # A wrong count is out by at least one line, sample or band.
+    least = math.prod(shape) // max(shape) * dtype.itemsize
+    if actual != expected and not (0 < actual - expected < least and _is_padding(data, expected)):
         raise ReadError(
             f"{data.name} has {actual:,} bytes, but its header describes {expected:,} "
             f"({describe_shape(shape)} {dtype.name}). "
@@ -78,6 +82,13 @@ def envi_source(header: Header, data: Path | None) -> RawSource:
     axes = _AXES[interleave]
     stored = tuple(shape[axes.index(axis)] for axis in range(3))
     return RawSource.packed(data, offset, dtype, stored, axes)
+
+
+def _is_padding(data: Path, start: int) -> bool:
+    """Whether a file's end is blank. If it holds values, the header offset must be wrong."""
+    with data.open("rb") as file:
+        file.seek(start)
+        return not file.read(2**20).strip(b"\0\r\n \x1a")
 
 
 def with_header(cube: Cube, header: Header, named: Path) -> Cube:
@@ -126,7 +137,7 @@ def scaling(
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Gain and offset for each band, with each declared scale applied once."""
     gain, offset = (_factors(header, f"data {key} values", count) for key in ("gain", "offset"))
-    if gain is not None and not gain.all():
+    if gain is not None and np.abs(gain).min() < 1e-20:
         raise header.error("'data gain values' holds a zero")
     gain = None if gain is None or (gain == 1).all() else gain
     offset = offset if offset is not None and offset.any() else None
@@ -145,7 +156,7 @@ def _factors(header: Header, key: str, count: int) -> np.ndarray | None:
     values = header.numbers(key)
     if values is None:
         return None
-    if values.size not in (1, count) or not (np.abs(values) < 1e30).all():
+    if values.size not in (1, count) or not (np.abs(values) < 1e15).all():
         raise header.error(f"'{key}' must list one finite number for each of {count} bands")
     return np.broadcast_to(values, count).copy()
 

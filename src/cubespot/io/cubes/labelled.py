@@ -20,6 +20,7 @@ _WAVELENGTH_NAME = re.compile(
 )
 _WIDTH_NAME = re.compile(r".*fwhm.*|band_?widths?")
 _GOOD_NAME = re.compile(r"good_(wavelengths|bands)|bbl")
+_MANY_BANDS = 500
 _X_NAMES = ("x", "lon", "longitude", "easting", "col", "cols", "column", "samples", "crosstrack")
 _Y_NAMES = ("y", "lat", "latitude", "northing", "row", "rows", "lines", "downtrack")
 
@@ -101,11 +102,9 @@ def labelled_cube(
     notes = []
     axes = named_axes(data.dims, band_axis) if len(data.shape) == 3 else (0, 1, 2)
     if axes is None:
-        counts = {variable.size for variable in wavelength_variables(others)}
-        axis = next((axis for axis in (2, 0, 1) if data.shape[axis] in counts), 2)
-        axes = cube_axes(axis)
-        if axis != 2:
-            notes.append(f"Axis {axis} holds the bands: its length is that of the wavelengths.")
+        axes = cube_axes(_likely_band_axis(data.shape, others))
+        if axes[2] != 2:
+            notes.append(f"Axis {axes[2]} is taken for the bands, by its length (see --band-axis).")
     source = data.source(axes)
     count = source.shape[2]
     units = data.text("wavelength_units", "wavelengths_units", "wavelength units")
@@ -125,6 +124,14 @@ def labelled_cube(
         quantity=quantity_named(data.text("units"), data.leaf, data.text("long_name")),
         notes=(*notes, *said),
     )
+
+
+def _likely_band_axis(shape: tuple[int, ...], others: Sequence[Variable]) -> int:
+    """The axis as long as the wavelengths, or the odd one of a large square image, or the last."""
+    counts = {variable.size for variable in wavelength_variables(others)}
+    if shape[2] not in counts and shape[2] == max(shape[:2]) >= _MANY_BANDS > min(shape):
+        counts.add(min(shape))
+    return next((axis for axis in (2, 0, 1) if shape[axis] in counts), 2)
 
 
 def _lists(attrs: Mapping[str, Any]) -> list[tuple[str, Any]]:

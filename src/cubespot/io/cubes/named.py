@@ -10,7 +10,7 @@ from cubespot.io.cubes.emit import is_emit, with_emit_grid
 from cubespot.io.cubes.labelled import labelled_cube
 from cubespot.io.cubes.neon import is_neon, with_neon_grid
 from cubespot.io.reading import describe_shape
-from cubespot.io.variables import Container, Variable, describe_variables
+from cubespot.io.variables import Container, Variable, describe_variables, real_numbers
 
 _MAIN_NAMES = ("reflectance", "radiance", "reflectance_data", "surface_reflectance", "mask")
 _SIZE_NAMES = (("lines", "cols"), ("nrow", "ncol"), ("h", "w"), ("rows", "cols"), ("nl", "nc"))
@@ -26,7 +26,7 @@ def open_named(container: Container, name: str | None, band_axis: int | None) ->
     if not name and sum(variable.rank >= 3 for variable in every) > (data.rank >= 3):
         notes.append(f"The cube is the variable '{data.name}'; --variable picks another.")
     if size := _image_size(container, data):
-        notes.append(f"'{data.name}' lists the pixels of a {size[0]} x {size[1]} image by column.")
+        notes.append(f"'{data.name}' lists the pixels of a {size[0]} x {size[1]} image.")
         data, band_axis = _folded(data, *size), None
     elif len(data.shape) > 3 and data.rank <= 3:
         kept = [axis for axis, length in enumerate(data.shape) if length > 1]
@@ -83,7 +83,18 @@ def _image_size(container: Container, data: Variable) -> tuple[int, int] | None:
 
 
 def _folded(data: Variable, rows: int, cols: int) -> Variable:
-    values = data.load()
+    """MATLAB lists pixels by column and NumPy by row; the wrong order tears an oblong image."""
+    values = real_numbers(data.load(), data.name)
     pixels = values.T if values.shape[1] == rows * cols else values
     image = np.reshape(pixels, (cols, rows, -1)).transpose(1, 0, 2)
+    if (
+        rows != cols
+        and _roughness(by_row := pixels.reshape(rows, cols, -1)) < _roughness(image) / 1.3
+    ):
+        image = by_row
     return Variable.of(data.name, image, attrs=data.attrs)
+
+
+def _roughness(image: np.ndarray) -> float:
+    band = np.nan_to_num(image[..., image.shape[2] // 2].astype(float), posinf=0, neginf=0)
+    return float(np.abs(np.diff(band, axis=0)).mean() + np.abs(np.diff(band, axis=1)).mean())

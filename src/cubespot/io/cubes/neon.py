@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from cubespot.core.cube import Cube
 from cubespot.io.envi_map import parse_map_info
 from cubespot.io.variables import Container, Variable, as_text
@@ -21,6 +23,16 @@ def with_neon_grid(cube: Cube, container: Container, data: Variable) -> Cube:
         if name.startswith(group)
     }
     cube = replace(cube, format="NEON", quantity="reflectance")
+    if cube.wavelengths is not None:
+        # The file names the ranges in which water vapour leaves only noise.
+        good = np.ones(cube.shape[2], bool)
+        for low, high in (
+            np.ravel(ends)
+            for key, ends in data.attrs.items()
+            if "Band_Window" in key and np.size(ends) == 2
+        ):
+            good &= (cube.wavelengths < low) | (cube.wavelengths > high)
+        cube = replace(cube, bands=replace(cube.bands, good=good))
     if "map info" not in texts:
         return cube
     georef = parse_map_info(texts["map info"], texts.get("coordinate system string", ""))

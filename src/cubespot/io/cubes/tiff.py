@@ -98,6 +98,8 @@ def _open_stack(
     if band_axis is None and as_array and stored[0] == stored[1] != stored[2]:
         band_axis = 2
         notes = ("The pages are taken as rows, since the image is then square (see --band-axis).",)
+    elif band_axis is None and as_array:
+        notes = ("The pages are taken as bands. If they are rows, give --band-axis 2.",)
     axes = cube_axes(band_axis or 0)
     shape = (stored[axes[0]], stored[axes[1]], stored[axes[2]])
     check_shape(path.name, shape)

@@ -82,7 +82,9 @@ def parse_cells(text: str, name: str) -> Cells:
     lines = [s[1:-1] if s.count('"') == 2 and s[0] == s[-1] == '"' else s for s in lines]
     sample = [s[-_SAMPLED_LETTERS:] for s in lines[:: -max(1, len(lines) // _SAMPLED_LINES)]]
     sample = [line for line in sample if not METADATA_LINE.match(line)] or sample
-    separator = max(_SEPARATORS, key=lambda separator: _digits_in_numbers(sample, separator))
+    digits = {separator: _digits_in_numbers(sample, separator) for separator in _SEPARATORS}
+    # Spaces also part the words of a title, so they must win clearly.
+    separator = next((s for s in _SEPARATORS if digits[s] >= 0.8 * max(digits.values())), " ")
     if separator == "," and _is_one_column_with_commas(lines[len(lines) // 2 :]):
         separator = ";"
 
@@ -162,6 +164,7 @@ def _digits_in_numbers(lines: list[str], separator: str) -> int:
 
 def _is_one_column_with_commas(lines: list[str]) -> bool:
     """Tell '0,31' (a decimal comma) from '400,31' (a wavelength and a value)."""
+    lines = [line for line in lines if "," in line]
     found = [re.fullmatch(r"\s*(-?\d+),\d+([eE][-+]?\d+)?\s*", line) for line in lines]
     starts = [int(match[1][:20]) for match in found if match]
     if len(starts) < 0.9 * len(lines):

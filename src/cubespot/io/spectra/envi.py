@@ -7,8 +7,8 @@ import numpy as np
 
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
-from cubespot.io.cubes.envi import envi_source, is_library, scaling
-from cubespot.io.envi_header import Header
+from cubespot.io.cubes.envi import envi_source, expected_bytes, is_library, scaling
+from cubespot.io.envi_header import Header, find_data
 from cubespot.io.reading import check_size, describe_shape
 from cubespot.io.units import without_markers
 
@@ -25,7 +25,7 @@ def read_envi_library(header: Header, data: Path | None) -> list[Spectrum]:
             f"{(data or header.path).name} is an image of {describe_shape((lines, samples, bands))}"
             ", not a spectrum. To search for one of its pixels, use --target-pixel."
         )
-    source = envi_source(header, data)
+    source = envi_source(header, data or find_data(header, expected_bytes(header)))
     check_size(source.path.name, 8 * lines * samples * bands)
     stored = source.read(slice(0, lines), slice(0, samples))
     stored = stored.reshape(-1, samples if bands == 1 else bands)
