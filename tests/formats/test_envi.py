@@ -196,8 +196,8 @@ def test_padding_is_allowed_but_a_missing_offset_is_not(envi, values):
 
 
 def test_a_header_that_claims_a_petabyte(envi, values):
-    path = envi(values, "lines = 60000\nsamples = 60000\nbands = 20000\ndata type = 5")
-    with pytest.raises(ReadError, match="576,000,000,000,000"):
+    path = envi(values, "lines = 1000000\nsamples = 1000000\nbands = 125\ndata type = 5")
+    with pytest.raises(ReadError, match="the limits are"):
         open_cube(path)
 
 

@@ -63,6 +63,11 @@ def test_a_spectrum_on_the_cubes_bands_is_not_blurred(pixels, rng):
         assert_array_equal(fit(Spectrum(spiky[keep], NM[keep]), pixels).values[0], expected)
 
 
+def test_a_descending_spectrum_is_turned_for_a_cube_without_wavelengths(pixels):
+    fitted = fit(Spectrum(paint(NM)[::-1], NM[::-1]), pixels, wavelengths=None)
+    assert_array_equal(fitted.values[0], paint(NM))
+
+
 def test_nothing_is_extrapolated_or_bridged(pixels):
     axis = FINE[(FINE >= 500) & (FINE <= 2000) & ((FINE <= 1340) | (FINE >= 1460))]
     values = np.where((axis > 1800) & (axis < 1900), -1.23e34, paint(axis))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PIXEL_SCALE, _TIE_POINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
 _GEO_KEYS = {34735: "H", 34736: "d", 34737: "s"}
 Tag = tuple[int, str, int, Any, bool]
+
+
+class _Description(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    georef: Georef | None
+    names: Sequence[str] | None
+    wavelengths: np.ndarray | None
 
 
 def write_raster(
@@ -40,7 +48,9 @@ def write_raster(
     placed = (_placed(layer, georef) for layer in layers)
     first = next(placed)
     shape = (len(layers), *first.shape)
-    write(path, chain([first], placed), shape, first.dtype, georef, names, wavelengths)
+    write(
+        path, chain([first], placed), _Description(shape, first.dtype, georef, names, wavelengths)
+    )
 
 
 def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:
@@ -49,15 +59,8 @@ def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:
     return np.ascontiguousarray(layer if georef is None else georef.place(layer))
 
 
-def _envi(
-    path: Path,
-    layers: Iterator[np.ndarray],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    georef: Georef | None,
-    names: Sequence[str] | None,
-    wavelengths: np.ndarray | None,
-) -> None:
+def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
+    shape, dtype, georef, names, wavelengths = about
     fields: dict[str, object] = {"samples": shape[2], "lines": shape[1], "bands": shape[0]}
     fields |= {"header offset": 0, "file type": "ENVI Standard", "interleave": "bsq"}
     fields |= {"data type": 1 if dtype == np.uint8 else 4, "byte order": 0}
@@ -78,15 +81,8 @@ def _envi(
     path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="utf-8")
 
 
-def _geotiff(
-    path: Path,
-    layers: Iterator[np.ndarray],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    georef: Georef | None,
-    names: Sequence[str] | None,
-    wavelengths: np.ndarray | None,
-) -> None:
+def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
+    shape, dtype, georef, names, wavelengths = about
     # Unlike GDAL, tifffile starts quickly and reports a full disk as an error.
     import tifffile
 

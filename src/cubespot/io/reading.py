@@ -1,6 +1,5 @@
 """What every reader needs: finding the file, size limits, and errors that name it."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,8 @@ MAX_TEXT_BYTES = 256 * 2**20
 MAX_LOADED_BYTES = 4 * 2**30
 """For formats that cannot be read by window."""
 MAX_BANDS = 20_000
-MAX_PIXELS = 2**32
+MAX_ROW_VALUES = 2**28
+MAX_VALUES = 2**38
 _LISTED = 12
 
 
@@ -95,10 +95,12 @@ def check_shape(name: str, shape: Sequence[int]) -> None:
     """Refuse an empty (rows, cols, bands) shape, or one past the limits."""
     if min(shape) < 1:
         raise ReadError(f"{name} is empty: its shape is {describe_shape(shape)}.")
-    if shape[2] > MAX_BANDS or math.prod(shape[:2]) > MAX_PIXELS:
+    rows, cols, bands = shape
+    if bands > MAX_BANDS or rows * cols * bands > MAX_VALUES or cols * bands > MAX_ROW_VALUES:
         raise ReadError(
             f"{name} claims {describe_shape(shape)} (rows x columns x bands); the limits are "
-            f"{MAX_PIXELS:,} pixels and {MAX_BANDS:,} bands. Check its header, or split it."
+            f"{MAX_BANDS:,} bands, {MAX_ROW_VALUES:,} values a row and {MAX_VALUES:,} in all. "
+            "Check its header, or split it."
         )
 
 

@@ -16,6 +16,7 @@ from cubespot.targets.resampling import matching_samples, resample, widths_from_
 from cubespot.targets.scales import LIKE_A_PIXEL, SceneScale, distance, peaks, scale_factor
 
 _MIN_BANDS, _MIN_SHARE = 3, 0.05
+_BAND_BY_BAND = "taken band by band, since the cube has no wavelengths"
 _LIBRARY_SHARE = 0.8
 """Of the bands that a library's typical spectrum covers, at least this share stays in use."""
 # Oxygen and water vapour: (nm inside the absorption, nm beside it, the most that radiance keeps).
@@ -146,18 +147,21 @@ def _fit_axis(
 def _by_position(
     values: np.ndarray, first: Spectrum, cube: Cube, live: np.ndarray
 ) -> tuple[np.ndarray, str]:
-    count, has_axis = values.shape[1], first.wavelengths is not None
+    count = values.shape[1]
     if count == cube.shape[2]:
-        if has_axis:
-            return values, "taken band by band in the order given: the cube has no wavelengths"
-        return values, ""
+        if first.wavelengths is None:
+            return values, ""
+        # Cubes run from short to long wavelengths, apart from where detectors overlap.
+        if (np.diff(first.wavelengths) < 0).sum() > count / 5:
+            return values[:, np.argsort(first.wavelengths)], f"sorted and {_BAND_BY_BAND}"
+        return values, _BAND_BY_BAND
     if cube.bands.good is not None and count == cube.bands.good.sum():
         spread = np.full((len(values), cube.shape[2]), np.nan)
         spread[:, cube.bands.good] = values
         return spread, f"taken to list only the cube's {count} good bands"
     if count in cube.shape[:2]:
         remedy = f"If its bands are axis {cube.shape.index(count)}, say so with --band-axis."
-    elif has_axis:
+    elif first.wavelengths is not None:
         remedy = "The cube has no wavelengths: give them with --wavelengths (wavelengths=)."
     else:
         remedy = "Give one value for each band, or a spectrum with wavelengths."

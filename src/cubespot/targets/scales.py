@@ -152,9 +152,9 @@ def _conventional_factor(target: np.ndarray, scene: SceneScale, unit: float) -> 
     # Where some pixels are as dark as the target, only a much better fit shows a wrong scale.
     if np.isfinite(as_given := distance(target, scene.pixels)):
         return factor if distance(scaled, scene.pixels) < as_given / 2 else None
-    # White in one convention is black in the next. There, the result must lie in the scene's range.
+    # White in one convention is black in the next. There, the scene's range decides.
     if factor > 1 and height > 0.5:
-        return factor if _level(scaled) <= 1.25 * scene.levels.max() else None
+        return factor if _level(scaled) <= 2 * scene.levels.max() else None
     if factor < 1 and height < 0.03:
         return factor if _level(scaled) >= 0.8 * scene.levels.min() else None
     return factor

@@ -1,6 +1,7 @@
 """ENVI images: raw values beside a text header."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,7 +35,16 @@ def open_envi(header: Header, data: Path, named: Path) -> Cube:
     if is_library(header) and header.count("bands") == 1:
         raise ReadError(f"{named.name} is a spectral library, not a cube. Give it as --target.")
     files = tuple(dict.fromkeys((named, data, header.path)))
-    return _described(Cube(envi_source(header, data), format="ENVI", files=files), header)
+    cube = _described(Cube(envi_source(header, data), format="ENVI", files=files), header)
+    # When GDAL converts to ENVI, it leaves the wavelengths in a sidecar of its own.
+    if cube.wavelengths is None and (sidecar := Path(f"{data}.aux.xml")).is_file():
+        from cubespot.io.cubes.gdal import open_gdal
+
+        with suppress(ReadError):
+            bands = open_gdal(data, "ENVI").bands
+            if bands.wavelengths is not None:
+                cube = replace(cube, bands=bands, files=(*files, sidecar))
+    return cube
 
 
 def _layout(header: Header) -> tuple[tuple[int, int, int], np.dtype, int]:

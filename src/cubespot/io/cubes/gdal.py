@@ -11,7 +11,9 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
+from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
+from cubespot.core.errors import ReadError
 from cubespot.core.georef import Georef
 from cubespot.core.source import Source
 from cubespot.io.cubes.envi import scaling
@@ -86,7 +88,10 @@ def open_gdal(path: Path, driver: str) -> Cube:
     with reading(path, "an image"), _open(path, driver) as file:
         source = _source(file, path, driver)
         header = _as_header(file, path)
-        bands, notes = header.bands(file.count)
+        try:
+            bands, notes = header.bands(file.count)
+        except ReadError:  # unlike a header, tags cannot be put right in an editor
+            bands, notes = Bands(), ["Its tags about bands are not numbers, so they are not used."]
         gain, offset = scaling(header, file.count, source.dtype)
         georef = None
         if not file.transform.is_identity and not file.transform.is_degenerate:

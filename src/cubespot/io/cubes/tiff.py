@@ -13,8 +13,11 @@ from cubespot.core.errors import ReadError
 from cubespot.core.source import ArraySource, Source
 from cubespot.io.cubes.labelled import cube_axes
 from cubespot.io.raw import RawSource
-from cubespot.io.reading import MAX_BANDS, check_shape, check_size, reading
+from cubespot.io.reading import MAX_BANDS, check_size, reading
+from cubespot.io.units import without_markers
 from cubespot.io.variables import check_real
+
+_FEW = 4
 
 # It logs every tag that it finds odd; what matters is raised.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -93,33 +96,66 @@ def _open_stack(
     path: Path, pages: list[Any], dtype: np.dtype, band_axis: int | None, *, as_array: bool
 ) -> Cube:
     """`as_array` marks a saved NumPy array, whose pages are its first axis, whatever that is."""
-    stored = (len(pages), *pages[0].shape)
-    notes: tuple[str, ...] = ()
-    if band_axis is None and as_array and stored[0] == stored[1] != stored[2]:
+    source = _stack_source(path, pages, dtype)
+    notes = []
+    if band_axis is None and as_array and _pages_are_rows(source):
         band_axis = 2
-        notes = ("The pages are taken as rows, since the image is then square (see --band-axis).",)
-    elif band_axis is None and as_array:
-        notes = ("The pages are taken as bands. If they are rows, give --band-axis 2.",)
-    axes = cube_axes(band_axis or 0)
-    shape = (stored[axes[0]], stored[axes[1]], stored[axes[2]])
-    check_shape(path.name, shape)
-    starts = [page.dataoffsets[0] for page in pages]
-    gaps = set(np.diff(starts).tolist())
-    source: Source
-    if all(map(_is_plain, pages)) and len(gaps) == 1 and min(gaps) > 0:
-        steps = (gaps.pop(), stored[2] * dtype.itemsize, dtype.itemsize)
-        strides = (steps[axes[0]], steps[axes[1]], steps[axes[2]])
-        source = RawSource(path, starts[0], dtype, shape, strides)
-    else:
-        from cubespot.io.cubes.gdal import GdalSource
-
-        chunk = (min(pages[0].chunks[0], stored[1]), min(pages[0].chunks[-1], stored[2]))
-        offsets = tuple(page.offset for page in pages)
-        by_page = (stored[1], stored[2], stored[0])
-        source = GdalSource(path, "GTiff", by_page, pages[0].dtype, chunk, False, offsets)
-        if band_axis:
+        notes.append("The pages are taken as rows, not bands (see --band-axis).")
+    if band_axis:
+        # The source has its pages last.
+        rows, cols, bands = ((axis - 1) % 3 for axis in cube_axes(band_axis))
+        if isinstance(source, RawSource):
+            shape, steps = source.shape, source.strides
+            source = replace(
+                source,
+                shape=(shape[rows], shape[cols], shape[bands]),
+                strides=(steps[rows], steps[cols], steps[bands]),
+            )
+        else:
             check_size(path.name, len(pages) * pages[0].nbytes)
-            whole = source.read(slice(0, stored[1]), slice(0, stored[2]))
-            source = ArraySource(whole.transpose(2, 0, 1).transpose(axes))
+            source = ArraySource(_whole(source).transpose(rows, cols, bands))
     nodata = float(pages[0].nodata) if "GDAL_NODATA" in pages[0].tags else None
-    return Cube(source, nodata=nodata, format="multi-page TIFF", files=(path,), notes=notes)
+    return Cube(source, nodata=nodata, format="multi-page TIFF", files=(path,), notes=(*notes,))
+
+
+def _stack_source(path: Path, pages: list[Any], dtype: np.dtype) -> Source:
+    """A source with one band for each page."""
+    first = pages[0]
+    shape = (first.imagelength, first.imagewidth, len(pages))
+    gaps = set(np.diff([page.dataoffsets[0] for page in pages]).tolist())
+    if all(map(_is_plain, pages)) and len(gaps) == 1 and min(gaps) > 0:
+        strides = (shape[1] * dtype.itemsize, dtype.itemsize, gaps.pop())
+        return RawSource(path, first.dataoffsets[0], dtype, shape, strides)
+
+    from cubespot.io.cubes.gdal import GdalSource
+
+    chunk = (min(first.chunks[0], shape[0]), min(first.chunks[-1], shape[1]))
+    starts = tuple(page.offset for page in pages)
+    return GdalSource(path, "GTiff", shape, first.dtype, chunk, pages=starts)
+
+
+def _whole(source: Source) -> np.ndarray:
+    return source.read(slice(0, source.shape[0]), slice(0, source.shape[1]))
+
+
+def _pages_are_rows(source: Source) -> bool:
+    """Whether a saved array is (rows, cols, bands), not (bands, rows, cols).
+
+    A few spectra explain nearly all of a cube, but a few rows or columns do not. Where the values
+    do not tell, the image is taken to be square if it can be.
+    """
+    height, width, pages = source.shape
+    if isinstance(source, RawSource) and min(source.shape) > 2 * _FEW:
+        sample = _whole(source)[tuple(slice(0, n, -(-n // 32)) for n in source.shape)]
+        sample = np.nan_to_num(without_markers(sample))
+        by_width, by_page = (_unexplained(np.moveaxis(sample, axis, 0)) for axis in (1, 2))
+        if max(by_width, by_page) > 5 * min(by_width, by_page) + 1e-6:
+            return by_width < by_page
+    return pages == height != width
+
+
+def _unexplained(slices: np.ndarray) -> float:
+    """The share of energy in each component after the first few, along the first axis."""
+    flat = slices.reshape(len(slices), -1)
+    energies = np.linalg.eigvalsh(flat @ flat.T)
+    return float(energies[:-_FEW].mean() / max(energies.mean(), 1e-30))

@@ -11,7 +11,7 @@ import numpy as np
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.reading import existing_file, list_some, reading, split_selector
-from cubespot.io.spectra.dispatch import is_library_member, read_file
+from cubespot.io.spectra.dispatch import library_members, read_file
 from cubespot.io.spectra.names import pick
 from cubespot.io.variables import ARRAY_SUFFIXES
 
@@ -69,7 +69,7 @@ def _read_folder(folder: Path) -> list[Spectrum]:
     files = []
     for parent, folders, names in os.walk(folder.absolute()):
         folders[:] = [name for name in folders if name[0] != "." and name != "errorbars"]
-        files += [Path(parent, name) for name in names if is_library_member(name, names)]
+        files += [Path(parent, name) for name in library_members(names)]
         if len(files) > MAX_LIBRARY_FILES:
             raise ReadError(f"{folder} has over {MAX_LIBRARY_FILES:,} files. Name a smaller one.")
     spectra, problems = [], []

@@ -18,16 +18,21 @@ _TEXT = (".txt", ".csv", ".tsv", ".sig", ".sed", ".asc")
 _MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat")
 _NOT_SPECTRA = re.compile(r"^\.|readme|licen[sc]e|ancillary|_(wavelengths|bandpass|wavenumber)_")
 _OTHER_KINDS = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or archive. Save the spectra as CSV",
-    (b"II*\0", b"MM\0*", b"\x89PNG", b"\xff\xd8\xff"): "an image. Did you mean --target-mask",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or archive. Save the spectra as CSV.",
+    (
+        b"II*\0",
+        b"MM\0*",
+        b"\x89PNG",
+        b"\xff\xd8\xff",
+    ): "an image. To use it as a mask: --target-mask.",
 }
 
 
-def is_library_member(name: str, beside: list[str]) -> bool:
-    """Whether a file in a folder may hold spectra, and is not a note, an axis or a sidecar."""
-    stem, suffix = name.rpartition(".")[0], Path(name).suffix.lower()
-    sidecar = suffix == ".csv" and f"{stem}.sli" in beside
-    return suffix in _MEMBERS and not sidecar and not _NOT_SPECTRA.search(name.lower())
+def library_members(names: list[str]) -> list[str]:
+    """Those of a folder's files that may hold spectra: not notes, axes or a library's sidecar."""
+    sidecars = {name[:-4] + ".csv" for name in names if name.endswith(".sli")}
+    members = (name for name in names if name.lower().endswith(_MEMBERS) and name not in sidecars)
+    return [name for name in members if not _NOT_SPECTRA.search(name.lower())]
 
 
 def read_file(path: Path, name: str | None) -> list[Spectrum]:
@@ -39,7 +44,7 @@ def read_file(path: Path, name: str | None) -> list[Spectrum]:
         return read_arrays(container, name)
     for signatures, kind in _OTHER_KINDS.items():
         if start.startswith(signatures):
-            raise ReadError(f"{path.name} is {kind}{'?' if 'mean' in kind else '.'}")
+            raise ReadError(f"{path.name} is {kind}")
     if suffix not in _TEXT and (header := find_header(path)):
         return read_envi_library(read_header(header), path)
     if suffix == ".sli":
