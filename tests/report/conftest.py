@@ -62,7 +62,7 @@ def with_scores():
     return change
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if program is None:
@@ -72,7 +72,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def tab(browser):
     tab = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
     tab.set_default_timeout(30_000)

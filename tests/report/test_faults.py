@@ -89,7 +89,8 @@ def test_a_failure_while_replacing_keeps_the_earlier_result(result, earlier, mon
 
 @pytest.mark.parametrize("room", [100, 20_000, 45_000], ids=["at once", "in scores", "in report"])
 @pytest.mark.parametrize("kind", ["tif", "envi"])
-def test_a_full_disk(result, earlier, room, kind):
+def test_a_full_disk(result, earlier, room, kind, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit would cut a .pyc short
     before, limits = contents(earlier), resource.getrlimit(resource.RLIMIT_FSIZE)
     errors = []
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))

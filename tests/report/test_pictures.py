@@ -11,7 +11,7 @@ from cubespot.core.cube import Cube
 from cubespot.core.source import ArraySource
 from cubespot.report.overlay import FITTED, FLOOR, make_overlay
 from cubespot.report.preview import preview
-from cubespot.report.roc_figures import _corners, plot_rocs
+from cubespot.report.roc_figures import _corners, _on_log_axis, plot_rocs
 from cubespot.targets.metrics import evaluate, roc
 
 
@@ -117,6 +117,13 @@ def test_a_thinned_curve_keeps_its_area(rng):
     assert len(keep) < 3300
     area = np.trapezoid(curve.pd[keep], curve.pf[keep])
     assert area == pytest.approx(evaluate(scores, truth)["auc"], abs=1e-4)
+
+
+def test_tied_scores_are_not_flattered_by_the_logarithmic_axis():
+    curve = roc(np.zeros(1000), np.arange(1000) < 10)
+    pf, pd = _on_log_axis(curve.pf, curve.pd, 990)
+    assert pf[0] < 1e-3
+    np.testing.assert_allclose(pd, pf)
 
 
 def test_several_methods_and_scenes_go_into_one_picture(tmp_path, rng):

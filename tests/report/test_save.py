@@ -94,7 +94,8 @@ def test_where_two_materials_overlap_the_mask_shows_the_higher_score(known, with
 def test_a_window_gives_the_positions_of_the_whole_file(windowed, scene_file, tmp_path):
     (row,) = rows_of(windowed.save(tmp_path, report=False))
     assert (float(row["row"]), float(row["col"])) == pytest.approx((11, 21.5), abs=0.02)
-    assert 10 <= int(row["peak_row"]) < 13 and 20 <= int(row["peak_col"]) < 24
+    for pixel in ("peak", "fullest"):
+        assert 10 <= int(row[f"{pixel}_row"]) < 13 and 20 <= int(row[f"{pixel}_col"]) < 24
     with rasterio.open(scene_file) as file:
         x, y = file.xy(float(row["row"]), float(row["col"]))
     (lon,), (lat,) = transform("EPSG:32632", "EPSG:4326", [x], [y])

@@ -38,7 +38,10 @@ def overview(page: Page) -> Image.Image:
     draw = ImageDraw.Draw(image)
     room = width - 2 * _MARGIN
     _write(draw, (_MARGIN, 18), f"{page.headline} in the search for {page.subject}", 22, _INK, room)
-    _write(draw, (_MARGIN, 50), f"{page.table.cube.name}, {rows} x {cols} pixels", 14, _MUTED, room)
+    about = f"{page.table.cube.name}, {rows} x {cols} pixels."
+    if page.unconfirmed:
+        about += f" {page.unconfirmed:,} more scored highly but did not match the spectrum."
+    _write(draw, (_MARGIN, 50), about, 14, _MUTED, room)
     for number, (caption, panel) in enumerate(panels.items()):
         x, y = _MARGIN + number % across * cell[0], _HEADER + number // across * cell[1]
         _write(draw, (x, y + 2), caption, 14, _INK, cell[0] - _MARGIN)

@@ -90,6 +90,8 @@ class Page:
     notes: Sequence[str]
     if_empty: str
     """What an empty list means and what to do next. Text between backticks is a command."""
+    unconfirmed: int = 0
+    """How many objects passed the threshold but were not saved."""
     doubtful: Sequence[bool] = ()
     """For each row of the table, whether it is listed only on request, as unconfirmed."""
     overlay: Overlay | None = None

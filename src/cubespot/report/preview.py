@@ -8,8 +8,9 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
-from cubespot.engine.blocks import BlockReader, Window, valid_pixels
+from cubespot.engine.blocks import valid_pixels
 from cubespot.engine.screening import screen
+from cubespot.engine.windows import Window, windows
 
 MAX_PIXELS = 3_000_000
 _MAX_SIDE = 16_000  # of a WebP image, and of a canvas in some browsers
@@ -82,9 +83,9 @@ def preview(
     centres = np.empty((0, 2)) if around is None or step == 1 else around
     corners = (centres.round().astype(int) - size // 2).clip(0, (rows, cols) - size)
     chips = np.zeros((len(corners), *size, 4), np.uint8)
-    windows = BlockReader(colours.bands, colours.low).windows(cube)
-    with progress("Drawing the scene", len(windows)) as advance:
-        for window in windows:
+    strips = windows(cube)
+    with progress("Drawing the scene", len(strips)) as advance:
+        for window in strips:
             part = cube.window(*window)
             stored = part.stored()
             start, stop = np.array([(span.start, span.stop) for span in window]).T
@@ -109,15 +110,13 @@ def choose_colours(cube: Cube) -> Colours:
         sample, usable = screening.pixels, np.flatnonzero(screening.usable)
     except MismatchError:  # an empty frame still has a picture
         sample, usable = np.zeros((1, cube.shape[2]), np.float32), np.arange(cube.shape[2])
-    if (varying := np.ptp(sample[:, usable], axis=0) > 0).any():
-        bands, description = _choose_bands(usable[varying], cube.wavelengths)
-    else:
-        bands, description = _choose_bands(usable, cube.wavelengths)
+    varying = np.ptp(sample[:, usable], axis=0) > 0
+    bands, true = _choose_bands(usable[varying] if varying.any() else usable, cube.wavelengths)
     values = sample[:, bands]
     low, high = np.percentile(values, _STRETCH_PERCENTILES, axis=0)
     high = np.where(high > low, high, values.max(axis=0))
     high = np.where(high > low, high, low + np.maximum(np.abs(low), 1))
-    if description.startswith("True"):
+    if true:
         # Taking off all of the darkest value would turn a uniform green field pink.
         low = np.minimum(low, low / 2)
         high = np.sqrt((high - low) * (high - low).max()) + low
@@ -125,23 +124,26 @@ def choose_colours(cube: Cube) -> Colours:
     middle = float(np.clip(np.median((values - low) / (high - low)), 0.01, 0.99))
     gamma = float(np.clip(math.log(0.42) / math.log(middle), 0.55, 1))
     low, high = low.astype(np.float32), high.astype(np.float32)
-    return Colours(bands, low, high, gamma, description, usable)
+    return Colours(bands, low, high, gamma, _describe(bands, true, cube.wavelengths), usable)
 
 
-def _choose_bands(usable: np.ndarray, wavelengths: np.ndarray | None) -> tuple[np.ndarray, str]:
-    if wavelengths is not None and np.isfinite(wavelengths[usable]).all():
-        usable = usable[np.argsort(wavelengths[usable], kind="stable")]
-        distances = np.abs(wavelengths[usable] - _RED_GREEN_BLUE_NM[:, None])
-        true = bool(distances.min(axis=1).max() <= _WITHIN_NM)
-        bands = usable[distances.argmin(axis=1)] if true else _spread(usable)
-        listed = ", ".join(f"{nm:.0f}" for nm in dict.fromkeys(wavelengths[bands])) + " nm"
-    else:
+def _choose_bands(usable: np.ndarray, wavelengths: np.ndarray | None) -> tuple[np.ndarray, bool]:
+    """The bands for red, green and blue, and whether they are true colour."""
+    if wavelengths is None:
         # Three or four bands with no wavelengths are most likely a photograph.
-        true, bands = False, usable[:3] if len(usable) in (3, 4) else _spread(usable)
-        listed = ", ".join(str(band + 1) for band in dict.fromkeys(bands))
-        listed = f"band{'s' * (len(usable) > 1)} {listed}"
-    kind = "True colour" if true else "False colour" if len(usable) > 1 else "Grey"
-    return bands, f"{kind}: {listed}"
+        return usable[:3] if len(usable) in (3, 4) else _spread(usable), False
+    usable = usable[np.argsort(wavelengths[usable], kind="stable")]
+    distances = np.abs(wavelengths[usable] - _RED_GREEN_BLUE_NM[:, None])
+    true = bool(distances.min(axis=1).max() <= _WITHIN_NM)
+    return usable[distances.argmin(axis=1)] if true else _spread(usable), true
+
+
+def _describe(bands: np.ndarray, true: bool, wavelengths: np.ndarray | None) -> str:
+    shown = list(dict.fromkeys(bands.tolist()))
+    kind = "True colour" if true else "False colour" if len(shown) > 1 else "Grey"
+    if wavelengths is None:
+        return f"{kind}: band{'s' * (len(shown) > 1)} {', '.join(str(b + 1) for b in shown)}"
+    return f"{kind}: {', '.join(f'{nm:.0f}' for nm in wavelengths[shown])} nm"
 
 
 def _spread(usable: np.ndarray) -> np.ndarray:

@@ -71,10 +71,17 @@ def _draw_curves(axes: Sequence["Axes"], curve: Roc, style: int) -> None:
     tau, pd, pf = curve.thresholds[keep], curve.pd[keep], curve.pf[keep]
     colour = CATEGORIES[style % len(CATEGORIES)]
     dashes = _DASHES[style // len(CATEGORIES) % len(_DASHES)]
-    # No false alarm at all lies off a logarithmic axis, to the left.
-    axes[0].plot(np.append(0, pf).clip(1e-12), np.append(0, pd), color=colour, linestyle=dashes)
+    axes[0].plot(*_on_log_axis(pf, pd, int(curve.false_alarms[-1])), color=colour, linestyle=dashes)
     for panel, rate in ((axes[1], pd), (axes[2], pf)):
         panel.plot(tau, rate, color=colour, linestyle=dashes, drawstyle="steps-post")
+
+
+def _on_log_axis(pf: np.ndarray, pd: np.ndarray, background_pixels: int) -> np.ndarray:
+    """(2, n) points of a ROC curve. Tied scores give straight lines, which bend on this axis."""
+    between = np.geomspace(0.5 / background_pixels, 1, _STEPS)
+    added = between, np.interp(between, np.append(0, pf), np.append(0, pd))
+    points = np.hstack([np.stack([pf, pd])[:, pf > 0], added])
+    return points[:, np.lexsort(points[::-1])]
 
 
 def _corners(curve: Roc) -> np.ndarray:

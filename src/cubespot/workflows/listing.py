@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,14 +32,15 @@ def mark_materials(image: np.ndarray, result: "Result", first: int) -> None:
 def detection_table(
     cube: Cube, detections: Sequence[Detection], truth: np.ndarray | None = None
 ) -> Table:
-    """One row a detection. With a (rows, cols) truth mask, `on_truth` tells of its peak."""
+    """One row a detection. With a (rows, cols) truth mask, `on_truth` is a column too."""
     names = [field.name for field in fields(Detection) if field.name not in _IN_EVERY_TABLE]
     details = {name: [getattr(found, name) for found in detections] for name in names}
-    rows, cols = details.pop("peak_row"), details.pop("peak_col")
     if truth is not None:
-        details["on_truth"] = [bool(truth[place]) for place in zip(rows, cols, strict=True)]
-    details["peak_row"] = [row + cube.origin[0] for row in rows]
-    details["peak_col"] = [col + cube.origin[1] for col in cols]
+        details["on_truth"] = [bool(truth[d.fullest_row, d.fullest_col]) for d in detections]
+    for pixel, (axis, start) in product(
+        ("peak", "fullest"), zip(("row", "col"), cube.origin, strict=True)
+    ):
+        details[f"{pixel}_{axis}"] = [place + start for place in details.pop(f"{pixel}_{axis}")]
     return Table(
         cube,
         labels=[found.material for found in detections],

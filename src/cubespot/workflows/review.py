@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cubespot.io.tables import Table
 from cubespot.report.overlay import FITTED, FLOOR, Overlay, make_overlay
 from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Accuracy, Page, Slider, Spectra
 from cubespot.report.preview import preview
@@ -51,9 +50,10 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
         facts=_facts(result),
         notes=result.notes,
         if_empty=_if_empty(result),
+        unconfirmed=objects.unconfirmed,
         doubtful=[result.confirm and not found.confirmed for found in listed],
         overlay=overlay,
-        spectra=_spectra(result, table, rows, cols, overlay),
+        spectra=_spectra(result, listed, overlay),
         accuracy=None if truth is None else _accuracy(result, truth),
     )
 
@@ -74,12 +74,11 @@ def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
     return unconfirmed[:MAX_CANDIDATES] + new[:MAX_CANDIDATES]
 
 
-def _spectra(
-    result: "Result", table: Table, rows: np.ndarray, cols: np.ndarray, overlay: Overlay
-) -> Spectra:
-    """Each object's pixel, and the median of eight background pixels in a ring round its box."""
+def _spectra(result: "Result", listed: list[Detection], overlay: Overlay) -> Spectra:
+    """Each object's fullest pixel, and the median of the background at eight places round it."""
     scene = result.scene
-    left, top, right, bottom = table.xyxy.T
+    positions = np.array([(d.fullest_row, d.fullest_col, *d.box) for d in listed], int)
+    rows, cols, top, left, bottom, right = positions.reshape(-1, 6).T
     ring_rows = np.column_stack([top - _RING, rows, bottom - 1 + _RING])[
         :, [0, 0, 0, 1, 1, 2, 2, 2]
     ]

@@ -18,7 +18,6 @@ function scoreFormat(span) {
   return (value) => (decimals > 8 || Math.abs(value) >= 1e7 ? value.toPrecision(4) : value.toFixed(decimals));
 }
 
-const yesOrNo = (value) => (value ? "yes" : "no");
 const COLUMNS = {
   rank: { title: "#", help: "Rank" },
   score: { title: "Score", help: "Higher is more like the target", bestFirst: -1 },
@@ -30,8 +29,7 @@ const COLUMNS = {
   fill: { title: "Fill", help: "The estimated share of its fullest pixel that the material covers", bestFirst: -1, format: (value) => `${Math.round(100 * value)}%` },
   angle: { title: "Angle", help: "Between that pixel's spectrum and the target; 0° is a perfect match", format: (value) => `${value.toFixed(1)}°` },
   coherence: { title: "Coherence", help: "The match once the background is removed; 1 is perfect", format: (value) => value.toFixed(2), unlisted: true },
-  confirmed: { title: "Confirmed", help: "Whether its spectrum is explained as the target mixed with background", format: yesOrNo, unlisted: true },
-  on_truth: { title: "On truth", help: "Whether the peak lies on the truth mask", bestFirst: -1, format: yesOrNo },
+  on_truth: { title: "On truth", help: "Whether its fullest pixel lies on the truth mask", bestFirst: -1, format: (value) => (value ? "yes" : "no") },
 };
 
 function cellText(item, name) {

@@ -97,7 +97,7 @@ function choose(item) {
 
 function describe(item) {
   const { rank, lon, lat, x, y } = item.values;
-  const title = `${item.saved ? "Detection" : "Candidate"} ${rank}: ${item.name}`;
+  const title = `${item.saved ? "Detection" : "Candidate"} ${rank}${item.values.confirmed === false ? " (unconfirmed)" : ""}: ${item.name}`;
   $("chosen").replaceChildren(swatch(item.colour), title);
   $("where").textContent = Number.isFinite(lon)
     ? `${Math.abs(lat).toFixed(6)}° ${lat < 0 ? "S" : "N"}, ${Math.abs(lon).toFixed(6)}° ${lon < 0 ? "W" : "E"}`
