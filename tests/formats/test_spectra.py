@@ -81,6 +81,11 @@ def test_a_library_however_it_was_saved(
         "Wavelength (nm) Reflectance (%)\n" + columns(" ", values=VALUES[:1] * 100),
         "wavelength;reflectance\nnm;percent\n" + columns(";", values=VALUES[:1] * 100),
         columns(";", values=VALUES[:1] * 100).replace("\n", "%\n"),
+        columns(" nm;").replace("\n", " # checked\n"),
+        "date,2021,5,3\nname,"
+        + ",".join(map(str, NM))
+        + "\npaint,"
+        + ",".join(map(str, VALUES[0])),
         "14\n" + columns("\t"),
         "File comment,\nLatitude,52.5\nGain,500\n" + columns(),
         "Header\0\0\0\nChannel 1 wavelength = 350 step = 1\nWavelength\tpaint\n" + columns("\t"),
@@ -92,7 +97,7 @@ def test_a_library_however_it_was_saved(
         ",".join(map(str, NM)) + "\n" + ",".join(map(str, VALUES[0])),
         ",".join(f"X{nm}" for nm in NM) + "\n" + ",".join(map(str, VALUES[0])),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_one_spectrum_however_it_was_saved(saved, text):
     spectrum = read_spectrum(saved(text))
@@ -108,6 +113,14 @@ def test_a_bare_vector_keeps_the_places_of_missing_values(saved, text):
     spectrum = read_spectrum(saved(text))
     assert spectrum.wavelengths is None
     assert_array_equal(spectrum.values, [np.nan, 0.2, np.nan, 0.3])
+
+
+def test_numbers_as_headings_are_names_or_wavelengths(saved):
+    named = read_library(saved("wvl,1001,1002,1003\n" + columns(values=VALUES)))
+    assert [spectrum.name for spectrum in named] == ["1001", "1002", "1003"]
+    rows = [NM, *(VALUES[0] + np.arange(30)[:, None] / 1000)]
+    listed = read_library(saved("\n".join(",".join(map(str, row)) for row in rows)))
+    assert_allclose([listed[0].wavelengths, *(spectrum.values for spectrum in listed)], rows)
 
 
 def test_spectra_one_under_another_are_not_mixed(saved):

@@ -19,11 +19,12 @@ _FAILED = re.compile(r"#[A-Z/0]{2,12}[!?]|#NV|\*{3,}")
 _BROKEN_CELL = re.compile(
     r'((?:^|[,;\t])"[^"\n]{0,500})((?:\n[^"\n]{0,500}){1,9}"(?=[,;\t]))', re.M
 )
+_REMARK = re.compile(r"(?<=\d)[ \t]# [^\n,;\t]{0,200}$", re.M)
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(?<![.,])|\d+\.|[.,]\d+)([eEdD][-+]?\d+)?%?")
 _SURE_COMMA = re.compile(r"[-+]?(0,\d+|\d{4,},\d+|[\d.]*,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
 _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?%?")
 _SPACING = re.compile(
-    r"(?<![\d.,]\d\d\d)(?<![.,]\d\d)(?<![.,]\d)(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)"
+    r"(?<![\d.,]\d\d\d)(?<![.,]\d\d)(?<![.,]\d)(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)| ?(nm|[uμ]m)$"
 )
 _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -74,6 +75,7 @@ def parse_cells(text: str, name: str) -> Cells:
     """The separator is the one that turns most of the text into numbers."""
     text = text.translate({0x2212: "-", 0xA0: " ", 0x202F: " ", 0xFEFF: ""})
     text = _BROKEN_CELL.sub(lambda found: found[0].replace("\n", " "), text)
+    text = _REMARK.sub("", text)
     numbered = [(n, s) for n, s in enumerate(text.split("\n"), 1) if s.strip(' \t,;"')]
     if not numbered:
         raise ReadError(f"{name} holds no numbers.")

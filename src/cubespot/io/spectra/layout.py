@@ -42,7 +42,12 @@ def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
         index, across, axis = header
         down = any(is_axis(cells.numbers[body, column]) for column in columns[:2])
         numbered = axis.size > 8 and NAME_TITLE.search(cells.rows[index][0].lower())
-        if not down or axis.size > body.size or numbered:
+        apart = (
+            index in body
+            and across[0] == columns[0]
+            and axis[0] > 100 * abs(cells.numbers[index + 1, across[0]]) > 0
+        )
+        if not down or axis.size > body.size or numbered or apart:
             return _by_row(cells, np.arange(index + 1, len(cells.rows)), across, index, axis)
     if body.size == 1 or (len(columns) > 2 * body.size and not is_axis(cells.numbers[body, 0])):
         across = np.flatnonzero(cells.is_value[body].any(axis=0))
@@ -69,8 +74,8 @@ def _wavelength_header(cells: Cells) -> tuple[int, np.ndarray, np.ndarray] | Non
             return index, columns, axis
         if counts_bands(axis) and columns.size > len(cells.rows) and not is_axis_title(row[0]):
             return index, columns, axis
-        # Only the first line of a block of numbers can be its header.
-        return None
+        if 2 * columns.size > cells.is_value[index + 1].sum():
+            break  # only the first line of the table itself can be its header
     return None
 
 
