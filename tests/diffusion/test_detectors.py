@@ -18,8 +18,8 @@ from cubespot.engine.executors import Threads
 from cubespot.engine.scene import survey
 from cubespot.targets.detector import Query
 from cubespot.targets.diffusion.gaussians import Gaussian
+from cubespot.targets.diffusion.patches import bounded_sample, whole_scene
 from cubespot.targets.diffusion.practical import _Match
-from cubespot.targets.diffusion.sample import bounded_sample, whole_scene
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
 from cubespot.targets.metrics import evaluate
 from cubespot.targets.registry import make_detector

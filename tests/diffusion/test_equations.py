@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 from cubespot.targets.diffusion.forward import ForwardProcess
 from cubespot.targets.diffusion.gaussians import Gaussian, Mixture
-from cubespot.targets.diffusion.sample import Sample
+from cubespot.targets.diffusion.patches import Patches
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
 
 BETA = np.linspace(1e-4, 0.02, 1000)
@@ -67,7 +67,7 @@ def test_superpixels_follow_edges_and_skip_no_data(rng):
     image = (right[..., None] + 0.01 * rng.random((30, 30, 6))).astype(np.float32)
     valid = np.ones((30, 30), bool)
     valid[:7] = False
-    labels = segment(Sample(image[valid], valid), 30)
+    labels = segment(Patches(image[valid], valid), 30)
     assert 15 <= labels.max() + 1 == len(set(labels)) <= 60
     assert not set(labels[right[valid]]) & set(labels[~right[valid]])
 

@@ -1,7 +1,7 @@
 """The diffusion paper's Algorithm 1, as published. docs/diffusion.md lists each departure."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -14,9 +14,10 @@ from cubespot.engine.scene import Scene
 from cubespot.targets.detector import Query, Scorer
 from cubespot.targets.diffusion.forward import STEPS, ForwardProcess, Mode
 from cubespot.targets.diffusion.gaussians import Gaussian
-from cubespot.targets.diffusion.sample import whole_scene
+from cubespot.targets.diffusion.patches import whole_scene
 from cubespot.targets.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
+from cubespot.targets.thresholds import Tail
 from cubespot.targets.whitening import SquaredDistance, whitener
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ class PaperDiffusion(DiffusionDetector):
 
     The target only purifies the background, so anything unusual scores highly.
     """
+
+    tail: ClassVar[Tail] = "distance"
 
     superpixels: int = Field(1500, ge=1)
     """diffusion-paper: about how many superpixels to cut the scene into."""

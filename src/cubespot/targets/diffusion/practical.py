@@ -16,7 +16,7 @@ from cubespot.targets.classical import TINY, unit_rows
 from cubespot.targets.detector import Query, Scorer
 from cubespot.targets.diffusion.forward import STEPS, ForwardProcess
 from cubespot.targets.diffusion.gaussians import Gaussian, Mixture
-from cubespot.targets.diffusion.sample import bounded_sample
+from cubespot.targets.diffusion.patches import bounded_sample
 from cubespot.targets.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
 from cubespot.targets.whitening import SquaredDistance

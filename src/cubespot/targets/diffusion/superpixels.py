@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubespot.engine.moments import Moments
-from cubespot.targets.diffusion.sample import Sample
+from cubespot.targets.diffusion.patches import Patches
 from cubespot.targets.whitening import unit_gain_filters, whitener
 
 # Red, green and blue, roughly, on a sensor that spans 400 to 2500 nm.
@@ -53,7 +53,7 @@ class Superpixels:
         return kept
 
 
-def segment(sample: Sample, count: int) -> np.ndarray:
+def segment(sample: Patches, count: int) -> np.ndarray:
     """(n,) labels of about `count` SLIC superpixels, cut from a three-band picture."""
     from skimage.segmentation import slic
 
