@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from cubespot.io.cubes.options import CubeOptions
 from cubespot.training.options import TrainOptions
 from cubespot.workflows.train import train
 
@@ -17,6 +18,7 @@ def command(
     resume: bool = False,
     overwrite: bool = False,
     options: Annotated[TrainOptions | None, Parameter(name="*")] = None,
+    cube: Annotated[CubeOptions | None, Parameter(name="*", group="Reading the cubes")] = None,
 ) -> None:
     """Train a box detector on labelled cubes.
 
@@ -33,7 +35,9 @@ def command(
     overwrite
         Replace an earlier run in --out.
     """
-    given = {} if options is None else options.model_dump(exclude_unset=True)
+    given = {
+        name: value for part in (options, cube) if part for name, value in part if value is not None
+    }
     run = train(data, out=out, val=val, resume=resume, overwrite=overwrite, **given)
     print(f"Trained for {run.steps} steps in {run.minutes:.1f} minutes.")
     if run.map50 is not None:

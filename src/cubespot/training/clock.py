@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cubespot.training.checkpoints import State
 
 _VALIDATION_SHARE = 0.05
+_VIEWS_SHARE = 0.12
 _MAX_RESERVE_SHARE = 0.3
 
 
@@ -16,6 +17,7 @@ class Clock:
     steps: int | None
     validation_steps: float
     """About how many training steps one validation costs."""
+    tries_views: bool = False
     last_tick: float = field(default_factory=time.monotonic)
     _step_seconds: float = 0.0
 
@@ -44,7 +46,9 @@ class Clock:
 
     def affordable_views(self) -> int:
         """The most views that the closing validation can try; 0 if it cannot try several."""
-        return next((n for n in (8, 4, 2) if n * self._validation_share() <= _VALIDATION_SHARE), 0)
+        if not self.tries_views:
+            return 0
+        return next((n for n in (8, 4, 2) if n * self._validation_share() <= _VIEWS_SHARE), 0)
 
     def _validation_share(self) -> float:
         return self.validation_steps * self.state.done / max(self.state.steps, 1)

@@ -5,12 +5,12 @@ bands they have.
 """
 
 import math
-import os
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,17 +18,15 @@ from cubespot.nn.sdcm.model import Sdcm
 from cubespot.training.light import Light
 from cubespot.training.scenes import Scene
 
-
-def X(k, d):
-    return float(os.environ.get(k, d))
-
-
 _CACHE_BYTES = 2**31
 _SCENE_VALUES = 2**27
-_MOSAIC_SHARE = X("MOS", 0.5)
-_OBJECT_SHARE, _MISTAKE_SHARE = X("OBJ", 0.55), X("MIS", 0.2)
-_ZOOM, _STRETCH, _TILT_DEGREES = X("ZOOM", 1.4), X("STR", 1.15), X("ROT", 10.0)
-_VISIBLE_SHARE = X("VIS", 0.35)
+_MOSAIC_SHARE, _MOSAIC_SHARE_OF_WHOLE_SCENES = 0.9, 0.3
+_OBJECT_SHARE, _MISTAKE_SHARE = 0.65, 0.1
+_ZOOM, _STRETCH, _TILT_DEGREES = 1.4, 1.15, 10.0
+_ZOOM_OUT_POWER = 1.5
+"""Objects shrink further than they grow: the small ones are the rare and the hard."""
+_OVERHANG = 0.05
+_VISIBLE_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -68,17 +66,23 @@ class Crops:
         areas = np.array([math.prod(scene.shape) for scene in scenes])
         self.shares = areas / areas.sum()
         self.per_epoch = int(np.ceil(areas / self.span**2).sum())
+        # Mosaics pack sparse objects into a crop. One that holds a whole scene gains little.
+        whole = self.per_epoch == len(scenes)
+        self.mosaic_share = _MOSAIC_SHARE_OF_WHOLE_SCENES if whole else _MOSAIC_SHARE
+        # A crop about one object of a crowd shows the others too, so each is drawn less often.
+        odds = np.concatenate([1 / _crowding(scene.sample.xyxy, self.span / 4) for scene in scenes])
+        self.object_odds = odds.cumsum() / odds.sum()
         self.mistakes: deque[tuple[int, float, float]] = deque(maxlen=256)
         self._cache: dict[int, Tensor] = {}
         self._cached_bytes = 0
 
-    def batch(self, size: int, rng: np.random.Generator, *, mosaic: bool = True) -> Batch:
+    def batch(self, size: int, rng: np.random.Generator) -> Batch:
         window = self.window
         channels = torch.empty(size, window, window, self.filter.projection.shape[1])
         layouts, targets = [], []
         for crop in channels:
             rectangles = [(0, 0, window, window)]
-            if mosaic and rng.random() < _MOSAIC_SHARE:
+            if rng.random() < self.mosaic_share:
                 x, y = rng.integers(window * 3 // 10, window * 7 // 10, size=2).tolist()
                 rectangles = [
                     (0, 0, x, y), (x, 0, window, y), (0, y, x, window), (x, y, window, window)
@@ -103,7 +107,7 @@ class Crops:
                     self.mistakes.append((piece.scene, *piece.to_scene(np.array([x, y])).tolist()))
 
     def _place(self, xyxy: tuple[int, int, int, int], rng: np.random.Generator) -> Piece:
-        zoom = _ZOOM ** rng.uniform(-1, 1) * _STRETCH ** rng.uniform(-1, 1, size=2)
+        zoom = _ZOOM ** rng.uniform(-1, _ZOOM_OUT_POWER) * _STRETCH ** rng.uniform(-1, 1, size=2)
         axes = np.diag(self.span / self.window * zoom * rng.choice([-1, 1], size=2))
         angle = math.radians(
             90 * rng.integers(2) + _TILT_DEGREES * rng.uniform(-1, 1) * rng.integers(2)
@@ -113,7 +117,7 @@ class Crops:
 
         draw = rng.random()
         if draw < _OBJECT_SHARE:
-            scene, box = self.objects[rng.integers(len(self.objects))]
+            scene, box = self.objects[self.object_odds.searchsorted(rng.random())]
             centre = (box[:2] + box[2:]) / 2
         elif draw < _OBJECT_SHARE + _MISTAKE_SHARE and self.mistakes:
             scene, *point = self.mistakes[rng.integers(len(self.mistakes))]
@@ -124,7 +128,7 @@ class Crops:
         centre = centre + 0.75 * reach * rng.uniform(-1, 1, size=2)
         # Keep within the scene or, if that is the smaller, keep the scene within the piece.
         limits = np.sort([reach, self.scenes[scene].shape[::-1] - reach], axis=0)
-        centre = centre.clip(*limits) + X("JIT", 0.1) * reach * rng.uniform(-1, 1, size=2)
+        centre = centre.clip(*limits) + _OVERHANG * reach * rng.uniform(-1, 1, size=2)
         return Piece(xyxy, scene, centre, axes)
 
     def _pixels(self, piece: Piece, rng: np.random.Generator) -> Tensor:
@@ -174,3 +178,9 @@ class Crops:
     def _filtered(self, values: np.ndarray) -> Tensor:
         cubes = torch.from_numpy(values)[None].to(self.filter.mean.device)
         return self.filter(cubes)[0].cpu().half().contiguous()
+
+
+def _crowding(xyxy: np.ndarray, reach: float) -> np.ndarray:
+    """How many boxes, itself included, are centred within `reach` of each."""
+    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    return KDTree(centres).query_ball_point(centres, reach, return_length=True)

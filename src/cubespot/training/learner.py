@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 
 import torch
 from accelerate import Accelerator
@@ -16,7 +15,7 @@ from cubespot.training.optimiser import make_optimisers
 from cubespot.training.speed import gains_from_bfloat16, keep_freed_memory, speed_up_depthwise
 
 _MAX_GRADIENT = 10.0
-_AVERAGED_SHARE = float(os.environ.get("EMA", 0.1))
+_AVERAGED_SHARE = 0.1
 
 
 class Learner:
@@ -45,7 +44,7 @@ class Learner:
         """
         xyxy, labels = batch.xyxy.to(self.device), batch.labels.to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
-            cells = self._parallel(batch.channels.to(self.device, self.dtype))
+            cells = self._parallel(batch.channels.to(self.device))
         match = assign(cells, xyxy, labels)
         loss = detection_loss(cells, match, xyxy, labels, paper=self.paper).sum()
         for optimiser in self.optimisers:

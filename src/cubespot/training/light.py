@@ -1,22 +1,16 @@
 """Spectral augmentation: other light, haze and sensor noise, and nothing that nature cannot do."""
 
-import os
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from cubespot.nn.sdcm.bands import SpectralFilter
 
-
-def X(k, d):
-    return float(os.environ.get(k, d))
-
-
-_BRIGHTNESS = X("BRI", 1.3)
-_COLOUR = X("COL", 0.06)
-_HAZE = X("HAZE", 1.0)
-_NOISE = X("NOI", 0.05)
+_BRIGHTNESS = 1.5
+_COLOUR = 0.06
+_HAZE = 1.5
+_MAX_SHIFT = 3.0
+_NOISE = 0.05
 
 
 class Light:
@@ -35,8 +29,11 @@ class Light:
         """A (channels, rows, cols) patch of the spectral filter's output, under other light."""
         gain = _BRIGHTNESS ** rng.uniform(-1, 1) * np.exp(rng.normal(0, _COLOUR, 2) @ self.curves)
         haze = _HAZE * rng.uniform(-0.3, 1) * rng.integers(2) * self.scatter ** rng.uniform(0, 1.5)
-        mixing = self.inverse @ (gain[:, None] * self.projection)
         shift = ((gain - 1) * self.mean + haze) @ self.projection
+        # A change that would swamp the faint components, which tell materials apart, is eased.
+        share = _MAX_SHIFT / max(np.abs(shift).max(), _MAX_SHIFT)
+        gain, shift = 1 + share * (gain - 1), share * shift
+        mixing = self.inverse @ (gain[:, None] * self.projection)
         values = mixing.T.astype(np.float32) @ patch.flatten(1).numpy()
         values += shift[:, None]
         if rng.random() < 0.5:

@@ -32,9 +32,9 @@ from cubespot.training.scenes import Scene, describe, pixel_moments, survey
 _SAVE_EVERY_SECONDS = 30.0
 _MAX_SETBACKS = 4
 _VALIDATION_MIN_SCORE = 0.01
-_WINDOW_COST = 0.3
+_GOOD_ENOUGH = 0.95
+_WINDOW_COST = 0.35
 """Predicting on a window costs about this share of training on one."""
-_VIEWS_MUST_GAIN = 0.015
 
 
 def fit(
@@ -124,6 +124,8 @@ class _Training:
             seconds=None if minutes is None else 60 * minutes,
             steps=None if epochs is None else math.ceil(epochs * crops.per_epoch / per_step),
             validation_steps=_WINDOW_COST * windows / self.options.batch_size,
+            # Small objects gain most from views. Models that need no enlarging stay quick.
+            tries_views=crops.window > crops.span and not self.preset.paper_recipe,
             last_tick=started,
         )
 
@@ -212,7 +214,7 @@ class _Training:
                 best = place(read_model(self.checkpoints.folder / BEST)[0], self.learner.device)
             if views := self.clock.affordable_views():
                 score = self._score(best, views=views, step=state.best.step, loss=state.best.loss)
-                if score.merit >= state.best.merit + _VIEWS_MUST_GAIN:
+                if score.merit > state.best.merit and state.best.map50 < _GOOD_ENOUGH:
                     log.info("Averaging %d views raises mAP50 to %.3f.", views, score.map50)
                     state.best = score
         self.clock.tick()

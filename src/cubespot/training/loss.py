@@ -1,6 +1,5 @@
 """Which cells answer for which box, and the three-part loss (Eq. 12)."""
 
-import os
 from typing import NamedTuple
 
 import torch
@@ -10,14 +9,9 @@ from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from cubespot.nn.sdcm.head import Cells, encode
 
-
-def X(k, d):
-    return float(os.environ.get(k, d))
-
-
-_CELLS_PER_BOX = int(X("TOPK", 10))
-_OVERLAP_POWER = X("BETA", 4)
-_BOX_WEIGHT = X("BOXW", 2.0)
+_CELLS_PER_BOX = 10
+_OVERLAP_POWER = 4
+_BOX_WEIGHT = 2.0
 _MISTAKE_SCORE, _MISTAKE_OVERLAP = 0.15, 0.05
 
 
@@ -63,7 +57,7 @@ def detection_loss(
     """The class, box and confidence terms, as (3,).
 
     With `paper` they are Eq. 12: cross-entropy, smooth L1 and binary cross-entropy. Otherwise the
-    box term is GIoU and the confidence learns the box's quality, with easy cells weighted down.
+    box term is GIoU and the confidence learns how well the box fits.
     """
     crop, cell = match.positive.nonzero(as_tuple=True)
     box = match.box[crop, cell]
@@ -84,8 +78,6 @@ def detection_loss(
         )
     else:
         boxes = _BOX_WEIGHT * generalized_box_iou_loss(cells.boxes()[crop, cell], truth)
-        if X("QFL", 1):
-            confidence = confidence * (cells.confidence.sigmoid() - wanted).square() * X("QFL", 1)
     terms = [(classes * weights).sum(), (boxes * weights).sum(), confidence.sum()]
     return torch.stack(terms) / weights.sum().clamp(min=len(xyxy))
 

@@ -1,17 +1,11 @@
 """The optimisers and their schedules."""
 
-import os
 from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import SGD, AdamW, Optimizer
-
-
-def X(k, d):
-    return float(os.environ.get(k, d))
-
 
 _WARM_UP_STEPS = 30
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -69,9 +63,7 @@ def make_optimisers(network: nn.Module, *, paper: bool, dtype: torch.dtype) -> l
         groups = [{"params": matrices, "weight_decay": 5e-4}, {"params": others}]
         return [SGD(groups, lr=0.0, momentum=0.9, nesterov=True)]
     return [
-        Muon(matrices, lr=0.0, weight_decay=X("WD", 0.05), dtype=dtype)
-        if X("MUON", 1)
-        else AdamW(matrices, lr=0.0, weight_decay=X("WD", 0.05), fused=True),
+        Muon(matrices, lr=0.0, weight_decay=0.05, dtype=dtype),
         AdamW(others, lr=0.0, weight_decay=0.0, fused=True),
     ]
 

@@ -35,7 +35,7 @@ PRESETS = {
         window=None,
         epochs=None,
         paper_recipe=False,
-        learning_rate=2e-3,
+        learning_rate=3e-3,
         nms_iou=0.5,
     ),
     "paper": Preset(
@@ -50,6 +50,7 @@ PRESETS = {
             expansion=4,
             sda_widths=(64, 128, 256),
             sda_laterals=False,
+            local_contrast=False,
         ),
         weights="cs3darknet_m.c2ns_in1k",
         window=640,
@@ -86,7 +87,7 @@ class TrainOptions(Options):
     """Crops in each step of each process."""
     learning_rate: float | None = Field(None, gt=0)
     """The peak rate, in place of the preset's."""
-    window: int | None = Field(None, ge=64, le=2048, multiple_of=64)
+    crop: int | None = Field(None, ge=64, le=2048, multiple_of=64)
     """The side of a training crop after scaling, in place of the automatic choice."""
     upscale: float | None = Field(None, ge=1 / 16, le=32)
     """How much to enlarge cubes, in place of the choice made from the box sizes."""

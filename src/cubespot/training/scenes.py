@@ -17,10 +17,11 @@ from cubespot.io.labels import Dataset, Sample
 from cubespot.nn.sdcm.description import Description
 from cubespot.training.options import PRESETS, TrainOptions
 
-_TYPICAL_OBJECT = 24.0
+_TYPICAL_OBJECT = 27.0
 """The size, in network pixels, that the median box is scaled to."""
 _WINDOWS = (128, 192, 256)
 _MAX_UPSCALE = 16.0
+_MANY_BANDS = 32
 _PATCHES = 200
 _PATCH_PIXELS = 256
 
@@ -39,7 +40,15 @@ class Scene:
         return check_units(self.sample.open(), self.level, "the training set")
 
     def read(self, rows: slice, cols: slice) -> np.ndarray:
-        return read_window(self.open(), self.order, rows, cols)
+        """A window, blank where objects went uncounted, so that none is learnt as background."""
+        values = read_window(self.open(), self.order, rows, cols)
+        if len(self.sample.crowd_xyxy):
+            blank, corner = np.zeros(values.shape[:2], bool), [cols.start or 0, rows.start or 0] * 2
+            for boxes, hidden in ((self.sample.crowd_xyxy, True), (self.sample.xyxy, False)):
+                for left, top, right, bottom in (boxes - corner).clip(0).round().astype(int):
+                    blank[top:bottom, left:right] = hidden
+            values[blank] = np.nan
+        return values
 
 
 def survey(training: Dataset, validation: Dataset | None) -> tuple[list[Scene], dict[str, Any]]:
@@ -79,11 +88,16 @@ def describe(scenes: list[Scene], facts: dict[str, Any], options: TrainOptions) 
     room = min(1.25 * float(np.quantile(sizes.max(axis=1), 0.98)), whole)
     scale = min(_TYPICAL_OBJECT / float(np.median(np.sqrt(sizes.prod(axis=1)))), _MAX_UPSCALE)
     # Resampling by a little costs time and sharpness, and gains nothing.
-    scale = options.upscale or (1.0 if 2 / 3 < scale < 1.5 else scale)
+    scale = options.upscale or (1.0 if 2 / 3 < scale < 1.6 else scale)
 
     fitting = next((side for side in _WINDOWS if side >= room * scale), _WINDOWS[-1])
-    window = options.window or preset.window or fitting
-    span = window / scale if options.upscale else min(max(window / scale, room), whole)
+    window = options.crop or preset.window or fitting
+    span = window / scale
+    if options.upscale is None:
+        # A crop that holds most of a scene may as well hold all of it.
+        span = whole if max(span, room) > 0.8 * whole else max(span, room)
+    if facts["bands"] > _MANY_BANDS:
+        architecture = architecture.model_copy(update={"components": 2 * architecture.components})
     if (cells := window // architecture.strides[-1]) % architecture.scl_grid:
         architecture = architecture.model_copy(update={"scl_grid": math.gcd(cells, 40)})
     return Description(

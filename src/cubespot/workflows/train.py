@@ -8,6 +8,7 @@ from cubespot.core.errors import OptionError, OutputError, ReadError
 from cubespot.core.extras import require_extra
 from cubespot.core.files import check_outputs
 from cubespot.core.progress import log
+from cubespot.io.cubes.options import CubeOptions
 from cubespot.io.labels import Dataset, dataset_splits, read_dataset
 from cubespot.training.options import TrainOptions
 from cubespot.training.run import BEST, LAST, RECORD, Run
@@ -26,16 +27,18 @@ def train(
 
     `val` chooses the best weights and their score threshold; it defaults to the validation split
     of `data`, if that has one. `resume` goes on with the run in `out`, under that run's own
-    options. Other keywords are the fields of `TrainOptions`, such as `max_minutes` and `seed`.
+    options. Other keywords are the fields of `TrainOptions`, such as `max_minutes` and `seed`,
+    and those of `CubeOptions`.
     """
     started = time.monotonic()
+    reading = {name: options.pop(name) for name in CubeOptions.model_fields if name in options}
     settings, out = TrainOptions(**options), Path(out)
     _check_folder(out, resume=resume, overwrite=overwrite)
     require_extra("deep", "Training")
     if val is None and not isinstance(data, Dataset) and "val" in dataset_splits(data):
         val = data
-    training = _read(data, "train")
-    validation = None if val is None else _read(val, "val").with_classes(training.classes)
+    training = _read(data, "train", reading)
+    validation = None if val is None else _read(val, "val", reading).with_classes(training.classes)
     if validation is None:
         log.info("With no --val, the final weights count as the best.")
     from cubespot.training.loop import fit
@@ -56,8 +59,8 @@ def _check_folder(out: Path, *, resume: bool, overwrite: bool) -> None:
     check_outputs((out / name for name in (BEST, LAST, RECORD)), overwrite=resume or overwrite)
 
 
-def _read(data: str | Path | Dataset, split: str) -> Dataset:
-    dataset = data if isinstance(data, Dataset) else read_dataset(data, split=split)
+def _read(data: str | Path | Dataset, split: str, reading: dict[str, Any]) -> Dataset:
+    dataset = data if isinstance(data, Dataset) else read_dataset(data, split=split, **reading)
     for note in dataset.notes:
         log.info("%s", note)
     return dataset

@@ -29,6 +29,8 @@ class Architecture(Options):
     """Residual blocks in each stage of the neck."""
     streams: Literal[1, 2] = 2
     """With one stream, a single encoder takes all bands."""
+    local_contrast: bool = True
+    """Whether the encoders see local contrast. SDA always sees the spectra themselves."""
     scl: bool = True
     sgg: bool = True
     sda: bool = True

@@ -58,7 +58,7 @@ class Attention(nn.Module):
 
 def to_tokens(features: Tensor, side: int) -> Tensor:
     """Cut (n, c, h, w) into square windows of tokens: (n * windows, side * side, c)."""
-    count, width, rows, cols = features.shape
+    count, width, rows, _ = features.shape
     grid = features.permute(0, 2, 3, 1).reshape(count, rows // side, side, -1, side, width)
     return grid.transpose(2, 3).reshape(-1, side * side, width)
 

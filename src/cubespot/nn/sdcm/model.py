@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cubespot.nn.sdcm.bands import SpectralFilter
+from cubespot.nn.sdcm.contrast import local_contrast
 from cubespot.nn.sdcm.description import Description
 from cubespot.nn.sdcm.encoder import feature_widths, make_encoder
 from cubespot.nn.sdcm.head import Cells, Head
@@ -28,7 +29,7 @@ class Network(nn.Module):
         design = description.architecture
         sides = [description.window // stride for stride in design.strides]
         encoders = [make_encoder(design.encoder, channels, design.strides) for channels in inputs]
-        self.inputs = inputs
+        self.inputs, self.local_contrast = inputs, design.local_contrast
         self.encoders = nn.ModuleList(encoders)
         self.scl, self.sgg, self.merge = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for level, (width, side) in enumerate(zip(feature_widths(encoders[0]), sides, strict=True)):
@@ -51,6 +52,8 @@ class Network(nn.Module):
         *images, components = channels.split(
             [*self.inputs, channels.shape[1] - sum(self.inputs)], dim=1
         )
+        if self.local_contrast:
+            images = [local_contrast(_packed(image).float()) for image in images]
         encoded = [
             encoder(_packed(image)) for encoder, image in zip(self.encoders, images, strict=True)
         ]
