@@ -4,6 +4,7 @@ python benchmarks/diffusion_tables.py paper ablation practical speed [--data DIR
 """
 
 import argparse
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -36,11 +37,12 @@ def measure(locate: Locate, protocol: str, method: str, seeds: int, **options: A
     for trial in PROTOCOLS[protocol](locate):
         runs[trial.scene].append([])
         for seed in range(seeds):
+            started = time.process_time()
             result = cubespot.detect(trial.cube, trial.target, method, seed=seed, **options)
-            scores = result.scores
+            scores, seconds = result.scores, time.process_time() - started
             if trial.unscored is not None:
                 scores = np.where(trial.unscored, np.nan, scores)
-            figures = evaluate(scores, trial.truth) | {"seconds": result.seconds}
+            figures = evaluate(scores, trial.truth) | {"seconds": seconds}
             runs[trial.scene][-1].append([figures[name] for name in FIGURES])
     return np.stack([np.mean(trials, axis=0) for trials in runs.values()], axis=1)
 
@@ -98,13 +100,11 @@ def practical(locate: Locate, seeds: int) -> None:
 
 
 def speed(locate: Locate, seeds: int) -> None:
-    """Seconds for each detector in turn, after a first run has imported torch."""
-    heading("Method", *PAPER_SCENES, "AUC / AP")
-    measure(locate, "central", "diffusion", 1, epochs=1)
-    for method in "diffusion", "diffusion-paper":
-        found = measure.__wrapped__(locate, "central", method, 1)[0]
-        seconds = (f"{value:.2f} s" for value in found[:, SECONDS])
-        show(method, *seconds, *pairs([found.mean(axis=0)], AP, ".3f"))
+    """Processor seconds for one search, once torch is imported."""
+    heading("Method", *PAPER_SCENES)
+    for method in "diffusion-paper", "diffusion":
+        seconds = np.median(measure(locate, "paper", method, seeds)[..., SECONDS], axis=0)
+        show(method, *(f"{value:.2f} s" for value in seconds))
 
 
 if __name__ == "__main__":

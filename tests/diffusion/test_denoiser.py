@@ -25,10 +25,9 @@ def by_hand(denoiser, x):
 
     w = [array.astype(float) for array in denoiser.weights]
     h = activate(w[0] @ x + w[1], w[2], w[3])
-    for matrix, bias, gain, shift in (w[4:8], w[8:12], w[12:16]):
-        n = len(gain)
-        h = activate(matrix[:n] @ h + bias[:n], gain, shift) + matrix[n:] @ h + bias[n:]
-    return x + w[16] @ h + w[17]
+    for narrow, bias, gain, shift, widen, offset in (w[4:10], w[10:16], w[16:22]):
+        h = h + widen @ activate(narrow @ h + bias, gain, shift) + offset
+    return x + w[22] @ h + w[23]
 
 
 def test_the_network_is_an_embedding_three_residual_layers_and_a_skip(denoiser, rng):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ class Denoiser:
     """The network's weights, as arrays: it pickles, and any thread may run it."""
 
     weights: tuple[np.ndarray, ...]
-    """Matrix, bias, norm gain and norm bias for each hidden layer; then matrix and bias."""
+    """In order of use: a matrix and a bias for each product, a gain and a bias for each norm."""
     device: str = "cpu"
     """cpu, cuda or auto, looked up by the process that runs it."""
 
@@ -31,17 +30,17 @@ class Denoiser:
     def untrained(
         cls, bands: int, widths: Sequence[int], rng: np.random.Generator, device: str = "cpu"
     ) -> "Denoiser":
-        """An embedding of `widths[0]` channels, then a residual layer for each further width."""
+        """An embedding of `widths[0]` channels, then a residual layer through each other width."""
 
         def linear(inputs: int, outputs: int) -> list[np.ndarray]:
             bound = inputs**-0.5
             return [rng.uniform(-bound, bound, shape) for shape in ((outputs, inputs), outputs)]
 
         weights = [*linear(bands, widths[0]), np.ones(widths[0]), np.zeros(widths[0])]
-        for inputs, width in pairwise(widths):
-            # The width changes, so the shortcut is a projection: the second half of one product.
-            weights += [*linear(inputs, 2 * width), np.ones(width), np.zeros(width)]
-        weights += linear(widths[-1], bands)
+        for width in widths[1:]:
+            weights += [*linear(widths[0], width), np.ones(width), np.zeros(width)]
+            weights += linear(width, widths[0])
+        weights += linear(widths[0], bands)
         return cls(tuple(array.astype(np.float32) for array in weights), device)
 
     def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
@@ -74,15 +73,15 @@ class Denoiser:
 
 def predict_noise(weights: Sequence[Tensor], pixels: Tensor) -> Tensor:
     """Epsilon of Eq. 13, from (n, bands) to (n, bands). t is fixed, so it is no input."""
-    hidden = _activate(functional.linear(pixels, weights[0], weights[1]), weights[2], weights[3])
-    for at in range(4, len(weights) - 2, 4):
-        matrix, bias, gain, shift = weights[at : at + 4]
-        branch, shortcut = functional.linear(hidden, matrix, bias).chunk(2, dim=1)
-        hidden = shortcut + _activate(branch, gain, shift)
+    hidden = _layer(pixels, *weights[:4])
+    for at in range(4, len(weights) - 2, 6):
+        branch = _layer(hidden, *weights[at : at + 4])
+        hidden = hidden + functional.linear(branch, weights[at + 4], weights[at + 5])
     return pixels + functional.linear(hidden, weights[-2], weights[-1])
 
 
-def _activate(hidden: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+def _layer(inputs: Tensor, matrix: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+    hidden = functional.linear(inputs, matrix, bias)
     return torch.tanh(functional.layer_norm(hidden, gain.shape, gain, shift))
 
 

@@ -1,7 +1,7 @@
 """The diffusion paper's Algorithm 1, as published. docs/diffusion.md lists each departure."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +9,6 @@ from pydantic import Field
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
 from cubespot.engine.blocks import BLOCK_PIXELS
-from cubespot.engine.moments import Moments
 from cubespot.engine.scene import Scene
 from cubespot.targets.detector import Query, Scorer
 from cubespot.targets.diffusion.forward import STEPS, ForwardProcess, Mode
@@ -17,7 +16,6 @@ from cubespot.targets.diffusion.gaussians import Gaussian
 from cubespot.targets.diffusion.patches import whole_scene
 from cubespot.targets.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
 from cubespot.targets.diffusion.superpixels import Superpixels, segment
-from cubespot.targets.thresholds import Tail
 from cubespot.targets.whitening import SquaredDistance, whitener
 
 if TYPE_CHECKING:
@@ -27,8 +25,8 @@ MOST_VALUES = 50_000_000
 _WIDTHS = (256, 200, 100, 50)
 _BATCH_SIZE = 64
 _FIRST_RATE = 1e-4
-# At a constant rate the network learns the one draw of noise by heart.
-_RATE_DECAY = 0.99
+# Per epoch. The paper gives only the first rate.
+_RATE_DECAY = 0.992
 # A variance, on data scaled to [0, 1], below any sensor's noise. A flat background gets it.
 _FLAT = 1e-12
 
@@ -83,8 +81,6 @@ class PaperDiffusion(DiffusionDetector):
     The target only purifies the background, so anything unusual scores highly.
     """
 
-    tail: ClassVar[Tail] = "distance"
-
     superpixels: int = Field(1500, ge=1)
     """diffusion-paper: about how many superpixels to cut the scene into."""
     timestep: int = Field(500, ge=1, le=STEPS)
@@ -129,10 +125,11 @@ class PaperDiffusion(DiffusionDetector):
         suppress = _Suppression(denoiser, process, self.repeats)
         places = np.flatnonzero(kept[regions.labels])
         blocks = np.split(places, range(BLOCK_PIXELS, len(places), BLOCK_PIXELS))
-        first, *others = (Moments.of(suppress(pixels[block])) for block in blocks)
-        moments = sum(others, first)
-        whiten = whitener(moments.covariance + _FLAT * np.eye(len(target)), moments.count)
-        return _Search(unit, suppress, moments.mean.astype(np.float32), SquaredDistance.of(whiten))
+        suppressed = np.concatenate([suppress(pixels[block]) for block in blocks])
+        weights = regions.weights[places]
+        left = Gaussian.of(suppressed, weights, _FLAT * np.eye(len(target)))
+        distance = SquaredDistance.of(whitener(left.covariance, int(np.count_nonzero(weights))))
+        return _Search(unit, suppress, left.mean.astype(np.float32), distance)
 
     def _learn(self, spectra: np.ndarray, process: ForwardProcess) -> "Denoiser":
         from cubespot.nn.denoiser import Denoiser

@@ -12,6 +12,7 @@ from cubespot.core.errors import OptionError
 from cubespot.core.extras import require_extra
 from cubespot.engine.scene import Scene
 from cubespot.targets.detector import Detector, Scorer
+from cubespot.targets.thresholds import Tail
 
 LOSS_LOADING = 1e-3
 """Eq. 15 inverts a covariance that is all but singular: this share of its top variance is added."""
@@ -21,6 +22,7 @@ class DiffusionDetector(Detector):
     """A detector that trains a denoiser on the scene."""
 
     suppresses: ClassVar[bool] = True
+    tail: ClassVar[Tail] = "distance"
 
     seed: int = Field(0, ge=0)
     """diffusion, diffusion-paper: fixes the sample, the noise and the network's first weights."""
