@@ -27,6 +27,7 @@ PixelFunction = Callable[[np.ndarray], np.ndarray]
 # Rounding of float32 products averages out only over many blocks; on fewer, float64 is cheap.
 _FLOAT64_UP_TO_PIXELS = 2**18
 _CONSTANT = 2e-7
+_UNCOVERED = "not covered by the target"
 _IMAGE_BYTES_IN_MEMORY = 512 * 2**20
 
 
@@ -62,6 +63,7 @@ class Scene:
         lines = [
             f"Dropped band{'s' * (len(bands) > 1)} {describe_bands(bands)}: {reason}."
             for reason, bands in self.dropped.items()
+            if reason != _UNCOVERED  # whoever matched the target has said why
         ]
         if self.masked_pixels:
             fills = ", ".join(f"{value:g}" for value in self.undeclared)
@@ -82,7 +84,9 @@ class Scene:
     def each(self, work: Callable[[Cube], T], description: str) -> Iterator[tuple[Window, T]]:
         """Run `work` on every window, as a cube of its own, and yield the outcomes in order."""
         places = windows(self.cube)
-        outcomes = self.executor.run(work, (self.cube.window(*window) for window in places))
+        # Workers have no use for the georeferencing, which may hold a large lookup table.
+        bare = replace(self.cube, georef=None)
+        outcomes = self.executor.run(work, (bare.window(*window) for window in places))
         with progress(description, len(places)) as advance:
             for outcome, window in zip(outcomes, places, strict=True):
                 yield window, outcome
@@ -129,7 +133,7 @@ def survey(
     screening = screening or screen(cube)
     usable, dropped = screening.usable, dict(screening.dropped)
     if uncovered is not None and (usable & uncovered).any():
-        dropped["not covered by the target"] = np.flatnonzero(usable & uncovered)
+        dropped[_UNCOVERED] = np.flatnonzero(usable & uncovered)
         usable = usable & ~uncovered
     bands = np.flatnonzero(usable)
     if not bands.size:

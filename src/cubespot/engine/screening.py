@@ -11,6 +11,7 @@ from cubespot.engine.windows import stored_rows
 
 _SAMPLE_PIXELS = 4096
 _SAMPLE_ROWS = 24
+_SAMPLE_CHUNKS = 6
 _ENOUGH_PIXELS = 256
 # A band missing from more of the pixels than this is dropped, so that those pixels stay.
 _MOST_MISSING = 0.1
@@ -62,6 +63,10 @@ def _sample(cube: Cube, good: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]
     rows, cols, _ = cube.shape
     wanted = min(rows, max(_SAMPLE_ROWS, _SAMPLE_PIXELS // cols))
     spread = ((np.arange(wanted) + 0.5) * rows / wanted).astype(int)
+    if rows > _SAMPLE_CHUNKS * cube.source.chunk[0] > wanted:
+        # One row costs as much to decode as its whole chunk, so take neighbours.
+        each = -(-wanted // _SAMPLE_CHUNKS)
+        spread = np.unique(np.minimum(spread[::each, None] + np.arange(each), rows - 1))
     rest = np.setdiff1d(np.arange(rows), spread)
     kept: list[np.ndarray] = []
     fills: set[float] = set()

@@ -11,10 +11,15 @@ from cubespot.targets.classical import unit_rows
 from cubespot.targets.labelling import label_pixels
 from cubespot.targets.matching import Matcher
 
+_RIM = 0.25
+
 
 @dataclass(frozen=True)
 class Detection:
-    """Touching pixels above the threshold. Positions are zero-based, in the score map."""
+    """Touching pixels above the threshold that hold the material.
+
+    Positions are zero-based, in the score map.
+    """
 
     rank: int
     material: str
@@ -92,7 +97,7 @@ def find_objects(
     An object that several materials claim is listed once, under the one that matches it best.
     With `confirm`, objects whose spectra do not bear out the target are counted but not listed.
     """
-    pixels = _measure(layers, thresholds, scene, targets)
+    pixels = _without_rims(_measure(layers, thresholds, scene, targets))
     confirmed = np.isin(pixels.objects, pixels.objects[pixels.confirmed])
     if len(layers) > 1:
         kept = _best_claims(pixels, confirmed, layers.shape[2])
@@ -129,6 +134,14 @@ def _measure(
     return _Pixels(objects, materials, rows, cols, scores, fill, angle, coherence, confirmed)
 
 
+def _without_rims(pixels: _Pixels) -> _Pixels:
+    """Drop the pixels that passed on their neighbours' strength and hold none of the material."""
+    most = np.minimum(pixels.fill[pixels.best(pixels.fill)], 1)[pixels.objects]
+    kept = pixels.confirmed | (pixels.fill >= _RIM * most)
+    kept[pixels.best(pixels.scores)] = True
+    return pixels[kept]
+
+
 def _best_claims(pixels: _Pixels, confirmed: np.ndarray, width: int) -> np.ndarray:
     """Which pixels belong to an object that no other material beats at its best pixel."""
     merit = pixels.coherence + 2 * confirmed
@@ -143,7 +156,9 @@ def _describe(pixels: _Pixels, names: Sequence[str], matched: bool) -> list[Dete
     pixels = pixels[np.argsort(pixels.objects, kind="stable")]
     starts = np.flatnonzero(np.diff(pixels.objects, prepend=-1))
     peaks = pixels[pixels.best(pixels.scores)]
-    fullest = pixels[pixels.best(pixels.fill)] if matched else peaks
+    # Among pixels that are about as full, the closer match is the better witness.
+    fullness = np.minimum(pixels.fill, 1) + pixels.coherence / 4
+    fullest = pixels[pixels.best(fullness)] if matched else peaks
     weights = np.clip(pixels.fill, 1e-6, 1)
     places = np.column_stack([pixels.rows, pixels.cols])
     centroids = np.add.reduceat(places * weights[:, None], starts)

@@ -8,8 +8,9 @@ from cubespot.engine.sampling import Sample
 from cubespot.engine.scene import Scene
 from cubespot.targets.whitening import Basis, unit_gain_filters
 
-# A library spectrum and the same material seen from the air differ by about this share.
-_TARGET_ERROR = 0.1
+# A library spectrum and the same material seen from the air differ by about these shares.
+_TARGET_ERROR, _LIGHT_ERROR = 0.07, 0.2
+_BRIGHTEST = 2.0
 # The misfit that a pixel may have grows with its signal, until that is clear.
 _CLEAR_SIGMAS, _MOST_MISFIT = 6.0, 0.55
 # A target that is common in the scene has few sigmas, but then it fills pixels and fits closely.
@@ -48,7 +49,9 @@ class Matcher:
     targets: np.ndarray
     """(k, rank): the same, along the axes."""
     error_variances: np.ndarray
-    """(k,): of each target's own error, along any axis."""
+    """(k, rank): of each target's own error, independent from band to band."""
+    light_errors: np.ndarray
+    """(k, rank): one standard deviation of each target's brightness."""
 
     @classmethod
     def of(cls, scene: Scene, targets: np.ndarray) -> "Matcher":
@@ -56,24 +59,45 @@ class Matcher:
         mean = scene.moments.mean
         differences = targets - mean
         # A dark target errs by the light of its surroundings rather than by a share of its own.
-        levels = np.median((np.stack([targets, differences]) / basis.spread) ** 2, axis=2).max(0)
+        levels = np.maximum(targets**2, differences**2) @ basis.axes**2
+        light = _LIGHT_ERROR * targets @ basis.axes
         rotated = differences @ basis.axes
-        return cls(basis, scene.centre - mean, differences, rotated, _TARGET_ERROR**2 * levels)
+        return cls(
+            basis, scene.centre - mean, differences, rotated, _TARGET_ERROR**2 * levels, light
+        )
 
     def match(self, pixels: np.ndarray, materials: np.ndarray | int) -> Match:
         """Compare (n, bands) centred pixels, each with the target of the given index."""
         variances = self.basis.variances
         seen = (pixels + self.offset) @ self.basis.axes
         target = self.targets[materials]
-        error = self.error_variances[materials, None]
-        fill, reach = _fit(seen, target, variances)
-        sigmas = fill * reach
+        error, light = self.error_variances[materials], self.light_errors[materials]
+
+        def weigh(vectors: np.ndarray, fill: np.ndarray) -> np.ndarray:
+            """Apply the inverse covariance of a pixel with that fill (Sherman-Morrison)."""
+            share = np.clip(fill, 0, _BRIGHTEST)[:, None]
+            allowed = variances + share**2 * error
+            along = share * light / allowed
+            gain = np.vecdot(along, vectors) / (1 + np.vecdot(along, share * light))
+            return vectors / allowed - along * gain[:, None]
+
+        def fit(fill: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """A better fill, and the same in standard deviations of the scene."""
+            weights = weigh(target, fill)
+            answer = np.vecdot(weights, seen)
+            scales = np.vecdot(weights, target), np.sqrt(weights**2 @ variances)
+            return answer / np.maximum(scales[0], 1e-300), answer / np.maximum(scales[1], 1e-300)
+
+        fill, sigmas = fit(np.zeros(1))
         length = np.sqrt(seen**2 @ (1 / variances))
-        for _ in range(2):
-            allowed = variances + np.maximum(fill, 0)[:, None] ** 2 * error
-            fill, _ = _fit(seen, target, allowed)
-        misfit = np.mean((seen - fill[:, None] * target) ** 2 / allowed, axis=1)
-        explained = misfit <= _MOST_MISFIT * np.clip(sigmas / _CLEAR_SIGMAS, 0, 1) ** 2
+        # The error to allow depends on the fill, and a rough spectrum hides from the sharp fit.
+        fill = np.maximum(fill, fit(np.ones(1))[0])
+        for _ in range(3):
+            fill, forgiving_sigmas = fit(fill)
+        left = seen - fill[:, None] * target
+        misfit = np.vecdot(weigh(left, fill), left) / len(variances)
+        signal = np.clip(np.maximum(sigmas, forgiving_sigmas) / _CLEAR_SIGMAS, 0, 1)
+        explained = misfit <= _MOST_MISFIT * signal**2
         explained |= (fill >= _MOST_OF_A_PIXEL) & (misfit <= _OUTRIGHT_MISFIT)
         # A trace too small for the target's error to matter must leave an ordinary pixel behind.
         rank = len(variances)
@@ -102,10 +126,3 @@ class Matcher:
                 close = (match.fill >= _MOST_OF_A_PIXEL) & (match.misfit <= _MOST_MISFIT)
                 found[material, tried] = match.confirmed | close
         return found
-
-
-def _fit(seen: np.ndarray, target: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The weighted least-squares fill, and the target's distance from the background."""
-    weighted = target / variances
-    energy = np.maximum(np.vecdot(weighted, target), 1e-300)
-    return np.vecdot(weighted, seen) / energy, np.sqrt(energy)
