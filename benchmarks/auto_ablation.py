@@ -9,8 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from cubespot.targets import auto
-from cubespot.targets.matching import Matcher
+from cubespot.targets import auto, matching
 from cubespot.workflows.benchmark import benchmark
 from cubespot.workflows.public_scenes import PublicScenes
 
@@ -32,10 +31,6 @@ def without(position):
     return patch.object(auto, "_combine", rest)
 
 
-def no_likely_targets(matcher, sample):
-    return np.zeros((len(matcher.targets), len(sample.rows)), bool)
-
-
 VARIANTS = {
     "`auto`": patch.object(auto, "_FINE", auto._FINE),
     "No sharp match": without(0),
@@ -45,9 +40,7 @@ VARIANTS = {
     "No neighbours": patch.multiple(auto, blur=unchanged, dilate=unchanged),
     "Standing out from the scene, not the surroundings": patch.object(auto, "top_hat", unchanged),
     "Oddest pixels left in the background": patch.object(auto, "_ANOMALIES", 0),
-    "Likely targets left in the background": patch.object(
-        Matcher, "likely_targets", no_likely_targets
-    ),
+    "Likely targets left in the background": patch.object(matching, "_apart", np.isnan),
     "Sharp match always trusted": patch.object(auto, "_NOISE_LENGTHS", 0),
 }
 

@@ -46,11 +46,10 @@ class Auto(Detector):
         variances = matcher.basis.variances
         distance = matcher.targets**2 @ (1 / variances)
         trust = distance / (distance + _NOISE_LENGTHS**2 * len(variances))
-        likely = matcher.likely_targets(scene.sample)
-        usual = _usual_moments(scene, matcher.basis, likely)
+        usual = _usual_moments(scene, matcher.basis, matcher.likely)
         return _AutoScorer(
             _Features(AdaptiveCoherence().fit(scene, query), _Forgiving.of(scene, usual, query)),
-            likely,
+            matcher.likely,
             trust,
         )
 

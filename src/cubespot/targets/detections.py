@@ -88,7 +88,7 @@ def find_objects(
     thresholds: Sequence[float],
     names: Sequence[str],
     scene: Scene,
-    targets: np.ndarray,
+    matcher: Matcher | None,
     *,
     confirm: bool = True,
 ) -> Objects:
@@ -97,7 +97,7 @@ def find_objects(
     An object that several materials claim is listed once, under the one that matches it best.
     With `confirm`, objects whose spectra do not bear out the target are counted but not listed.
     """
-    pixels = _without_rims(_measure(layers, thresholds, scene, targets))
+    pixels = _without_rims(_measure(layers, thresholds, scene, matcher))
     confirmed = np.isin(pixels.objects, pixels.objects[pixels.confirmed])
     if len(layers) > 1:
         kept = _best_claims(pixels, confirmed, layers.shape[2])
@@ -106,12 +106,12 @@ def find_objects(
     if confirm:
         unconfirmed = len(np.unique(pixels.objects[~confirmed]))
         pixels = pixels[confirmed]
-    detections = _describe(pixels, names, matched=len(targets) > 0)
+    detections = _describe(pixels, names, matched=matcher is not None)
     return Objects(detections, pixels.rows, pixels.cols, pixels.layers, unconfirmed)
 
 
 def _measure(
-    layers: np.ndarray, thresholds: Sequence[float], scene: Scene, targets: np.ndarray
+    layers: np.ndarray, thresholds: Sequence[float], scene: Scene, matcher: Matcher | None
 ) -> _Pixels:
     parts, count = [], 0
     for index, (layer, threshold) in enumerate(zip(layers, thresholds, strict=True)):
@@ -122,8 +122,8 @@ def _measure(
     objects, materials, rows, cols, scores = map(np.concatenate, zip(*parts, strict=True))
     fill, angle, coherence = np.ones((3, len(rows)))
     confirmed = np.ones(len(rows), bool)
-    if len(targets) and len(rows):
-        matcher, directions = Matcher.of(scene, targets), unit_rows(targets)
+    if matcher is not None:
+        directions = unit_rows(matcher.spectra)
         for group, stored in stored_at(scene.cube, rows, cols):
             centred = scene.cube.scale(stored[:, scene.bands], scene.bands, scene.centre)
             match = matcher.match(centred, materials[group])

@@ -1,10 +1,9 @@
 """Whether a pixel really is the target mixed with background, whichever detector flagged it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubespot.engine.sampling import Sample
 from cubespot.engine.scene import Scene
 from cubespot.targets.whitening import Basis, unit_gain_filters
 
@@ -43,28 +42,51 @@ class Matcher:
     """Fits x = background + fill * (target + error) to pixels, in the background's own axes."""
 
     basis: Basis
+    spectra: np.ndarray
+    """(k, bands): the targets as given."""
     offset: np.ndarray
-    differences: np.ndarray
-    """(k, bands): each target less the mean."""
     targets: np.ndarray
-    """(k, rank): the same, along the axes."""
+    """(k, rank): each target less the mean, along the axes."""
     error_variances: np.ndarray
     """(k, rank): of each target's own error, independent from band to band."""
     light_errors: np.ndarray
     """(k, rank): one standard deviation of each target's brightness."""
+    spreads: np.ndarray
+    """(k,): of the matched filter without the likely targets, over its spread with them."""
+    likely: np.ndarray
+    """(k, n) bool: which pixels of the scene's sample are plainly each target."""
 
     @classmethod
     def of(cls, scene: Scene, targets: np.ndarray) -> "Matcher":
-        basis = Basis.of(scene.moments.covariance, scene.moments.count)
-        mean = scene.moments.mean
-        differences = targets - mean
+        basis, sample = Basis.of(scene.moments.covariance, scene.moments.count), scene.sample
+        differences = targets - scene.moments.mean
         # A dark target errs by the light of its surroundings rather than by a share of its own.
         levels = np.maximum(targets**2, differences**2) @ basis.axes**2
-        light = _LIGHT_ERROR * targets @ basis.axes
-        rotated = differences @ basis.axes
-        return cls(
-            basis, scene.centre - mean, differences, rotated, _TARGET_ERROR**2 * levels, light
+        first = cls(
+            basis,
+            spectra=targets,
+            offset=scene.centre - scene.moments.mean,
+            targets=differences @ basis.axes,
+            error_variances=_TARGET_ERROR**2 * levels,
+            light_errors=_LIGHT_ERROR * targets @ basis.axes,
+            spreads=np.ones(len(targets)),
+            likely=np.zeros((len(targets), len(sample.rows)), bool),
         )
+        sharp, forgiving = (
+            unit_gain_filters(basis.whitener(loading), differences).astype(np.float32)
+            @ sample.values.T
+            for loading in (0.0, _FORGIVING)
+        )
+        likely, spreads = first.likely.copy(), first.spreads.copy()
+        for index, fills in enumerate(sharp):
+            tried = np.flatnonzero(_apart(fills) | _apart(forgiving[index]))
+            match = first.match(sample.values[tried], index)
+            close = (match.fill >= _MOST_OF_A_PIXEL) & (match.misfit <= _MOST_MISFIT)
+            likely[index, tried] = match.confirmed | close
+            if likely[index].any():
+                # Large targets widen the scene's spread, and would hide the small ones.
+                spreads[index] = fills[sample.clear_of(likely[index])].std() / fills.std() or 1
+        return replace(first, spreads=spreads, likely=likely)
 
     def match(self, pixels: np.ndarray, materials: np.ndarray | int) -> Match:
         """Compare (n, bands) centred pixels, each with the target of the given index."""
@@ -96,33 +118,23 @@ class Matcher:
             fill, forgiving_sigmas = fit(fill)
         left = seen - fill[:, None] * target
         misfit = np.vecdot(weigh(left, fill), left) / len(variances)
-        signal = np.clip(np.maximum(sigmas, forgiving_sigmas) / _CLEAR_SIGMAS, 0, 1)
+        clear = sigmas / self.spreads[materials]
+        signal = np.clip(np.maximum(clear, forgiving_sigmas) / _CLEAR_SIGMAS, 0, 1)
         explained = misfit <= _MOST_MISFIT * signal**2
         explained |= (fill >= _MOST_OF_A_PIXEL) & (misfit <= _OUTRIGHT_MISFIT)
         # A trace too small for the target's error to matter must leave an ordinary pixel behind.
         rank = len(variances)
         ordinary = length**2 - sigmas**2 <= rank + 4 * np.sqrt(2 * rank)
-        confirmed = explained | (ordinary & (sigmas >= _CERTAIN_SIGMAS))
+        confirmed = explained | (ordinary & (clear >= _CERTAIN_SIGMAS))
         return Match(sigmas, sigmas / np.maximum(length, 1e-300), fill, misfit, confirmed)
 
-    def likely_targets(self, sample: Sample) -> np.ndarray:
-        """(k, n) bool: which pixels of a sample are plainly each target.
 
-        A target that covers much of the scene would otherwise set its own threshold. Only a
-        population that is well apart from the rest, or widespread and pure, counts, so a
-        background's tail is never cut.
-        """
-        found = np.zeros((len(self.targets), len(sample.rows)), bool)
-        for loading in (0.0, _FORGIVING):
-            filters = unit_gain_filters(self.basis.whitener(loading), self.differences)
-            for material, scores in enumerate(filters.astype(np.float32) @ sample.values.T):
-                # The low side of the scores holds no target, and shows how wide the bulk is.
-                low, middle = np.quantile(scores[:: len(scores) // 4096 + 1], [0.1, 0.4])
-                apart = scores > middle + _BEYOND_BULK * (middle - low)
-                if np.mean(full := scores > _FULL) > _WIDESPREAD:
-                    apart |= full
-                tried = np.flatnonzero(apart & ~found[material])
-                match = self.match(sample.values[tried], material)
-                close = (match.fill >= _MOST_OF_A_PIXEL) & (match.misfit <= _MOST_MISFIT)
-                found[material, tried] = match.confirmed | close
-        return found
+def _apart(fills: np.ndarray) -> np.ndarray:
+    """Which of (n,) estimated fills may be targets rather than the background's own tail.
+
+    A target that covers much of the scene would otherwise set its own threshold.
+    """
+    # The low side of the scores holds no target, and shows how wide the bulk is.
+    low, middle = np.quantile(fills[:: len(fills) // 4096 + 1], [0.1, 0.4])
+    apart, full = fills > middle + _BEYOND_BULK * (middle - low), fills > _FULL
+    return apart | full if full.mean() > _WIDESPREAD else apart

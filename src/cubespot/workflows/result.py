@@ -55,12 +55,15 @@ class Result:
         return f"<Result: {self.method} for {what} on {rows} x {cols} pixels>"
 
     @cached_property
+    def matcher(self) -> Matcher | None:
+        """Compares pixels with the targets; None for a search without one."""
+        return Matcher.of(self.scene, self.query.targets) if len(self.query.targets) else None
+
+    @cached_property
     def thresholds(self) -> tuple[float, ...]:
         """For each layer, the score that background exceeds at `false_alarm_rate`."""
-        sample, targets = self.scene.sample, self.query.targets
-        likely = np.zeros((1, len(sample.rows)), bool)
-        if len(targets):
-            likely = Matcher.of(self.scene, targets).likely_targets(sample)
+        sample = self.scene.sample
+        likely = self.matcher.likely if self.matcher else np.zeros((1, len(sample.rows)), bool)
         return tuple(
             fit_threshold(
                 sample.of(layer)[sample.clear_of(found)], self.false_alarm_rate, self.detector.tail
@@ -79,7 +82,7 @@ class Result:
         """The detections at other thresholds, one for each layer."""
         confirm = self.confirm if confirm is None else confirm
         return find_objects(
-            self.layers, thresholds, self.names, self.scene, self.query.targets, confirm=confirm
+            self.layers, thresholds, self.names, self.scene, self.matcher, confirm=confirm
         )
 
     def detections(

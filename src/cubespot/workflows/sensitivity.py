@@ -8,7 +8,6 @@ import numpy as np
 from cubespot.core.errors import OptionError
 from cubespot.core.progress import progress
 from cubespot.targets.implanting import implanted
-from cubespot.targets.matching import Matcher
 from cubespot.workflows.result import Result
 
 FILLS = (0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1)
@@ -74,7 +73,8 @@ def _passes(
     """Yield, for each implant of a pass: its fill's index, above the threshold, and listed."""
     scene, sample, threshold = result.scene, result.scene.sample, result.thresholds[index]
     free = np.flatnonzero(sample.clear_of(sample.of(result.layers[index]) > threshold))
-    matcher = Matcher.of(scene, result.query.targets)
+    matcher = result.matcher
+    assert matcher is not None
     room = max(int(_MOST_IMPLANTED_SHARE * scene.moments.count), 2)
     pending = rng.permutation(np.repeat(np.arange(len(FILLS)), trials))
     while pending.size:
