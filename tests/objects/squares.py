@@ -19,7 +19,7 @@ TINY = Architecture(
     expansion=1,
 )
 SAVED = Path(__file__).with_name("format-1.safetensors")
-"""TINY, trained on these scenes by version 0.1.0. Every later version must open it."""
+"""A tiny model that version 0.1.0 trained on these scenes. Every later version must open it."""
 
 
 def scene(rng, rows=64, cols=64):

@@ -140,7 +140,7 @@ def test_the_schedule_ends_within_the_time_budget(monkeypatch):
     now = count(5.0, 0.25)
     monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(now)))
     state = State(options=TrainOptions(), data=0)
-    timer, shares = clock.Clock(state, 60, None, validation_steps=8, last_tick=0.0), []
+    timer, shares = clock.Clock(state, 60, 10**6, validation_steps=8, last_tick=0.0), []
     while state.done < 1:
         state.steps += 1
         state.done = timer.done_after_step()

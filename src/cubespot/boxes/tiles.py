@@ -22,11 +22,14 @@ class Tile:
     def claim(self, boxes: Boxes) -> tuple[Boxes, Boxes]:
         """Of boxes in scene pixels: those inside the core, and those on its seams that it keeps.
 
-        Neighbours place a centre slightly differently, so both keep a box centred near the seam.
+        Neighbours place a centre slightly differently, so both keep a box centred near the seam,
+        unless the edge of their tile cuts it.
         """
         low, high = np.array(self.core[:2]), np.array(self.core[2:])
         start, stop = boxes.xyxy[:, :2], boxes.xyxy[:, 2:]
-        centre, slack = (start + stop) / 2, (stop - start) / 4
+        first, last = (self.cols.start, self.rows.start), (self.cols.stop, self.rows.stop)
+        uncut = (start > first) & (stop < last)
+        centre, slack = (start + stop) / 2, uncut * (stop - start) / 4
         kept = ((centre + slack >= low) & (centre - slack <= high)).all(axis=1)
         inside = ((start >= low) & (stop <= high)).all(axis=1)
         return boxes[inside], boxes[kept & ~inside]

@@ -14,7 +14,7 @@ _MAX_RESERVE_SHARE = 0.3
 class Clock:
     state: State
     seconds: float | None
-    steps: int | None
+    steps: int
     validation_steps: float
     """About how many training steps one validation costs."""
     tries_views: bool = False
@@ -38,7 +38,7 @@ class Clock:
                 self.seconds - self.state.seconds - min(closing, _MAX_RESERVE_SHARE * self.seconds)
             )
             done = 1.0 if left <= 0 else done + (1 - done) * passed / (passed + left)
-        return done if self.steps is None else min(max(done, self.state.steps / self.steps), 1.0)
+        return min(max(done, self.state.steps / self.steps), 1.0)
 
     def validation_gap(self) -> float:
         """The share of the run to leave between validations, so that they cost little."""

@@ -20,7 +20,11 @@ from cubespot.training.scenes import Scene
 
 _CACHE_BYTES = 2**31
 _SCENE_VALUES = 2**27
-_MOSAIC_SHARE, _MOSAIC_SHARE_OF_WHOLE_SCENES = 0.9, 0.3
+_SMALL_SET = 128
+"""A set that fills no more crops than this is soon learnt by heart, so it is disguised more."""
+_MOSAIC_SHARE, _SMALL_SET_MOSAIC_SHARE = 0.9, 0.6
+_NOISE, _SMALL_SET_NOISE = 0.05, 0.25
+_BLENDED_SHARE, _BLEND = 0.6, (0.1, 0.28)
 _OBJECT_SHARE, _MISTAKE_SHARE = 0.65, 0.1
 _ZOOM, _STRETCH, _TILT_DEGREES = 1.4, 1.15, 10.0
 _ZOOM_OUT_POWER = 1.5
@@ -61,14 +65,14 @@ class Crops:
     def __init__(self, scenes: list[Scene], model: Sdcm) -> None:
         self.scenes, self.filter = scenes, model.filter
         self.window, self.span = model.description.window, model.description.span
-        self.light = Light(model.filter, model.description.wavelengths)
         self.objects = [(i, box) for i, scene in enumerate(scenes) for box in scene.sample.xyxy]
         areas = np.array([math.prod(scene.shape) for scene in scenes])
         self.shares = areas / areas.sum()
         self.per_epoch = int(np.ceil(areas / self.span**2).sum())
-        # Mosaics pack sparse objects into a crop. One that holds a whole scene gains little.
-        whole = self.per_epoch == len(scenes)
-        self.mosaic_share = _MOSAIC_SHARE_OF_WHOLE_SCENES if whole else _MOSAIC_SHARE
+        self.small = self.per_epoch <= _SMALL_SET
+        self.mosaic_share = _SMALL_SET_MOSAIC_SHARE if self.small else _MOSAIC_SHARE
+        noise = _SMALL_SET_NOISE if self.small else _NOISE
+        self.light = Light(model.filter, model.description.wavelengths, noise)
         # A crop about one object of a crowd shows the others too, so each is drawn less often.
         odds = np.concatenate([1 / _crowding(scene.sample.xyxy, self.span / 4) for scene in scenes])
         self.object_odds = odds.cumsum() / odds.sum()
@@ -93,6 +97,10 @@ class Crops:
                 crop[top:bottom, left:right] = self._pixels(piece, rng).permute(1, 2, 0)
             layouts.append(pieces)
             targets.append(np.concatenate([self._boxes(piece) for piece in pieces]))
+        if self.small:
+            # Each pixel becomes a linear mixture, mostly of its own spectrum.
+            shares = rng.uniform(*_BLEND, size) * (rng.random(size) < _BLENDED_SHARE)
+            channels.lerp_(channels.roll(1, 0), torch.tensor(shares).float().view(-1, 1, 1, 1))
         padded = torch.tensor([0.0, 0, 1, 1, -1]).repeat(size, max(1, *map(len, targets)), 1)
         for row, target in zip(padded, targets, strict=True):
             row[: len(target)] = torch.from_numpy(target)

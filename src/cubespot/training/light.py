@@ -9,14 +9,16 @@ from cubespot.nn.sdcm.bands import SpectralFilter
 _BRIGHTNESS = 1.5
 _COLOUR = 0.06
 _HAZE = 1.5
-_MAX_SHIFT = 3.0
-_NOISE = 0.05
 
 
 class Light:
     """Maps each spectrum x of a patch to gain * x + haze, both smooth in wavelength."""
 
-    def __init__(self, spectral: SpectralFilter, wavelengths: tuple[float, ...] | None) -> None:
+    def __init__(
+        self, spectral: SpectralFilter, wavelengths: tuple[float, ...] | None, noise: float
+    ) -> None:
+        """`noise` is the most that is added, in standard deviations of the training set."""
+        self.noise = noise
         self.projection = spectral.projection.cpu().numpy()
         self.inverse = np.linalg.pinv(self.projection, rcond=1e-4)
         self.mean = (spectral.mean / spectral.deviation).cpu().numpy()
@@ -30,13 +32,10 @@ class Light:
         gain = _BRIGHTNESS ** rng.uniform(-1, 1) * np.exp(rng.normal(0, _COLOUR, 2) @ self.curves)
         haze = _HAZE * rng.uniform(-0.3, 1) * rng.integers(2) * self.scatter ** rng.uniform(0, 1.5)
         shift = ((gain - 1) * self.mean + haze) @ self.projection
-        # A change that would swamp the faint components, which tell materials apart, is eased.
-        share = _MAX_SHIFT / max(np.abs(shift).max(), _MAX_SHIFT)
-        gain, shift = 1 + share * (gain - 1), share * shift
         mixing = self.inverse @ (gain[:, None] * self.projection)
         values = mixing.T.astype(np.float32) @ patch.flatten(1).numpy()
         values += shift[:, None]
         if rng.random() < 0.5:
             noise = rng.random(values.shape, np.float32) - 0.5
-            values += 12**0.5 * rng.uniform(0, _NOISE) * noise
+            values += 12**0.5 * rng.uniform(0, self.noise) * noise
         return torch.from_numpy(values).view(patch.shape)

@@ -30,8 +30,10 @@ from cubespot.training.run import BEST, LAST, Run
 from cubespot.training.scenes import Scene, describe, pixel_moments, survey
 
 _SAVE_EVERY_SECONDS = 30.0
+_MOST_EPOCHS, _FEWEST_STEPS = 220, 1000
+"""A run limited only by time ends here, if it gets this far: more would overfit."""
 _MAX_SETBACKS = 4
-_VALIDATION_MIN_SCORE = 0.01
+_VALIDATION_MIN_SCORE, _MAX_MIN_SCORE = 0.01, 0.5
 _GOOD_ENOUGH = 0.95
 _WINDOW_COST = 0.35
 """Predicting on a window costs about this share of training on one."""
@@ -115,6 +117,7 @@ class _Training:
             epochs = self.preset.epochs
             minutes = None if epochs else DEFAULT_MINUTES
         per_step = self.options.batch_size * learner.accelerator.num_processes
+        steps = math.ceil((epochs or _MOST_EPOCHS) * crops.per_epoch / per_step)
         windows = sum(
             math.prod(math.ceil(side / crops.span) for side in sample.open().shape[:2])
             for sample in ([] if validation is None else validation.samples)
@@ -122,7 +125,7 @@ class _Training:
         self.clock = Clock(
             self.state,
             seconds=None if minutes is None else 60 * minutes,
-            steps=None if epochs is None else math.ceil(epochs * crops.per_epoch / per_step),
+            steps=steps if epochs else max(steps, _FEWEST_STEPS),
             validation_steps=_WINDOW_COST * windows / self.options.batch_size,
             # Small objects gain most from views. Models that need no enlarging stay quick.
             tries_views=crops.window > crops.span and not self.preset.paper_recipe,
@@ -236,5 +239,6 @@ class _Training:
             views=views,
             map50=metrics.map50,
             map50_95=metrics.map50_95,
-            min_score=max(metrics.threshold, _VALIDATION_MIN_SCORE),
+            # On an easy set the best threshold is the lowest true score, which new scenes miss.
+            min_score=min(max(metrics.threshold, _VALIDATION_MIN_SCORE), _MAX_MIN_SCORE),
         )

@@ -68,7 +68,8 @@ class TrainOptions(Options):
     preset: Literal["default", "paper"] = "default"
     """The small, quick model, or the paper's model, loss and schedule."""
     max_minutes: float | None = Field(None, gt=0)
-    """Finish in about this time; the schedule is fitted to it. With no limit given, the default
+    """Finish within about this time; the schedule is fitted to it, and a small set ends sooner.
+    With no limit given, the default
     preset trains for 10 minutes and the paper's for 50 epochs."""
     epochs: int | None = Field(None, ge=1)
     """Finish after this many passes over the training set. Runs limited only by epochs repeat

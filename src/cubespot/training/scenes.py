@@ -21,7 +21,6 @@ _TYPICAL_OBJECT = 27.0
 """The size, in network pixels, that the median box is scaled to."""
 _WINDOWS = (128, 192, 256)
 _MAX_UPSCALE = 16.0
-_MANY_BANDS = 32
 _PATCHES = 200
 _PATCH_PIXELS = 256
 
@@ -96,8 +95,6 @@ def describe(scenes: list[Scene], facts: dict[str, Any], options: TrainOptions) 
     if options.upscale is None:
         # A crop that holds most of a scene may as well hold all of it.
         span = whole if max(span, room) > 0.8 * whole else max(span, room)
-    if facts["bands"] > _MANY_BANDS:
-        architecture = architecture.model_copy(update={"components": 2 * architecture.components})
     if (cells := window // architecture.strides[-1]) % architecture.scl_grid:
         architecture = architecture.model_copy(update={"scl_grid": math.gcd(cells, 40)})
     return Description(

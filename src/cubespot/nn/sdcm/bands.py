@@ -12,7 +12,7 @@ from cubespot.nn.sdcm.description import Architecture
 STREAM_BANDS = 3
 INFRARED_FROM_NM = 760.0
 _MAX_CANDIDATES = 128
-_VARIANCE_FLOOR = 0.05
+_VARIANCE_FLOOR = 0.01
 
 
 def select_bands(gram: np.ndarray, count: int = STREAM_BANDS) -> np.ndarray:
@@ -91,8 +91,9 @@ class SpectralFilter(nn.Module):
         variances, axes = np.linalg.eigh(correlation[np.ix_(usable, usable)])
         variances, axes = variances[::-1][: self.components], axes[:, ::-1][:, : self.components]
         components = np.zeros((len(deviation), self.components))
-        # The floor keeps whitening from raising noise to the level of the signal.
-        components[usable, : len(variances)] = axes / np.sqrt(variances + _VARIANCE_FLOOR)
+        # Fully whitened, the faint components let a network memorise its training scenes.
+        floor = _VARIANCE_FLOOR * len(usable)
+        components[usable, : len(variances)] = axes / np.sqrt(variances + floor)
 
         self.mean.copy_(torch.from_numpy(moments.mean))
         self.deviation.copy_(torch.from_numpy(deviation))
