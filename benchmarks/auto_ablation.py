@@ -11,6 +11,7 @@ import numpy as np
 
 from cubespot.targets import auto, matching
 from cubespot.workflows.benchmark import benchmark
+from cubespot.workflows.protocols import CLICK_SCENES
 from cubespot.workflows.public_scenes import PublicScenes
 
 PROTOCOLS = ["click", "field", "implant"]
@@ -44,10 +45,41 @@ VARIANTS = {
     "Sharp match always trusted": patch.object(auto, "_NOISE_LENGTHS", 0),
 }
 
-if __name__ == "__main__":
+CONSTANTS = {
+    "_FINE": (0.001, 0.1),
+    "_COARSE": (0.3, 30),
+    "_ANOMALIES": (0.003, 0.03),
+    "_OBJECT_RADIUS": (1, 3),
+    "_UNUSUAL_WEIGHT": (1, 2.5),
+    "_TRACE_HANDICAP": (2, 8),
+}
+
+
+def ablate(scenes):
     print(f"| ROC AUC / AP | {' | '.join(PROTOCOLS)} |\n|---|---|---|---|")
     for name, variant in VARIANTS.items():
         with variant:
-            found = benchmark(["auto"], PROTOCOLS, PublicScenes(Path(sys.argv[1]))).summary()
+            found = benchmark(["auto"], PROTOCOLS, scenes).summary()
         cells = (f"{f['auc']:.3f} / {f['ap']:.3f}" for f in found["auto"].values())
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def leave_scenes_out(scenes):
+    """Score each click scene with the setting that is best on the other eight."""
+    settings = [("_FINE", auto._FINE), *((k, v) for k, pair in CONSTANTS.items() for v in pair)]
+    table = []
+    for name, value in settings:
+        with patch.object(auto, name, value):
+            runs = benchmark(["auto"], ["click"], scenes).runs
+        by_scene = [[r["figures"]["ap"] for r in runs if r["scene"] == s] for s in CLICK_SCENES]
+        table.append([np.mean(values) for values in by_scene])
+    table = np.array(table)
+    chosen = (table.sum(axis=1, keepdims=True) - table).argmax(axis=0)
+    means, held_out = table.mean(axis=1), table[chosen, np.arange(len(chosen))].mean()
+    print(f"\nClick AP over {len(settings)} settings: {means.min():.3f} to {means.max():.3f}")
+    print(f"With the setting chosen on the other scenes: {held_out:.3f}")
+
+
+if __name__ == "__main__":
+    ablate(PublicScenes(Path(sys.argv[1])))
+    leave_scenes_out(PublicScenes(Path(sys.argv[1])))

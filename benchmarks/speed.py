@@ -20,10 +20,9 @@ from pathlib import Path
 from speed_cases import CASES
 
 _REPEATS, _SECONDS_PER_SIDE = 5, 3.0
-# These pin OpenBLAS to old kernels on some machines.
-_ENVIRONMENT = {
-    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-}
+# Some machines pin OpenBLAS to old kernels, or make Python compile a checkout at every start.
+_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in _UNSET}
 
 
 def best_time(work):

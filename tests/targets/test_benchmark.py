@@ -1,11 +1,13 @@
 import hashlib
 import json
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+import cubespot
 from cubespot.core.errors import ReadError
 from cubespot.workflows import public_scenes
 from cubespot.workflows.benchmark import benchmark
@@ -29,6 +31,17 @@ def test_the_protocols_give_the_reference_figures_and_auto_keeps_its_floors(data
         assert summary["auto"][protocol]["auc"] >= auc
         assert summary["auto"][protocol]["ap"] >= ap
     assert summary["auto"]["field"]["panels"] >= 9
+
+
+def test_ace_without_its_sign_gives_the_figures_measured_with_spy(data, monkeypatch):
+    def unsigned(*arguments):
+        result = cubespot.detect(*arguments)
+        return replace(result, layers=abs(result.layers))
+
+    monkeypatch.setattr("cubespot.workflows.benchmark.detect", unsigned)
+    summary = benchmark(["ace"], list(AUTO_FLOORS), PublicScenes(data)).summary()["ace"]
+    figures = [summary[protocol][key] for protocol in AUTO_FLOORS for key in ("auc", "ap")]
+    assert figures == pytest.approx([0.793, 0.342, 0.836, 0.593, 0.881, 0.722], abs=0.001)
 
 
 def test_the_command_saves_figures_and_plots(data, cli, tmp_path):

@@ -1,6 +1,7 @@
 """The `cubespot` command. Each subcommand is a module here, imported only when it runs."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -77,6 +78,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except MemoryError:
+        print("Error: Out of memory. Try a part of the cube with --window.", file=sys.stderr)
+        return 1
     except (CubespotError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

@@ -1,6 +1,6 @@
 """The flags that `detect` and `sensitivity` share, derived from the options' own declarations."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 from pydantic import Field, create_model
@@ -27,10 +27,15 @@ def _method_options() -> type[Options]:
     return create_model("MethodOptions", __base__=Options, **fields)
 
 
+if TYPE_CHECKING:
+    MethodOptions = Options
+else:
+    MethodOptions = _method_options()
+
 TargetFlags = Annotated[TargetOptions | None, flags("Target")]
 SearchFlags = Annotated[SearchOptions | None, flags("Search")]
 CubeFlags = Annotated[CubeOptions | None, flags("Reading the cube")]
-MethodFlags = Annotated[_method_options() | None, flags("Options of single methods")]  # type: ignore[valid-type]
+MethodFlags = Annotated[MethodOptions | None, flags("Options of single methods")]
 
 
 def request_from(

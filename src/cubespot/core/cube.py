@@ -1,6 +1,5 @@
 """A hyperspectral image: the one place where scale, bad bands and no-data are applied."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -73,8 +72,8 @@ class Cube:
     def __getitem__(self, index: Any) -> np.ndarray:
         """Read with integers and slices, as from an array: `cube[10, 20]` is one spectrum."""
         rows, cols, *bands = (*index, ALL)[:3] if isinstance(index, tuple) else (index, ALL)
-        spans, picks = zip(_span(rows, self.shape[0]), _span(cols, self.shape[1]), strict=True)
-        return self.read(*spans)[(*picks, *bands)]
+        (rows, row_pick), (cols, col_pick) = _span(rows, self.shape[0]), _span(cols, self.shape[1])
+        return self.read(rows, cols)[row_pick, col_pick, *bands]
 
     def window(self, rows: slice, cols: slice) -> "Cube":
         """A lazy cube for part of this one."""
@@ -165,10 +164,9 @@ class Cube:
 
 def _span(index: int | slice, size: int) -> tuple[slice, int | slice]:
     """The window that covers an index, and the index within that window."""
-    chosen: int | Sequence[int] = range(size)[index]
+    chosen = range(size)[index]
     if isinstance(chosen, int):
         return slice(chosen, chosen + 1), 0
-    assert isinstance(chosen, range)
     if not chosen:
         return slice(0, 0), ALL
     return slice(min(chosen), max(chosen) + 1), slice(None, None, chosen.step)

@@ -59,14 +59,16 @@ class BlockReader:
             if valid is not None:
                 part = part[valid]
             if part.size:
-                yield Block(_flatten(window.scale(part, self.bands, self.centre)), place, valid)
+                values = window.scale(part, self.bands, self.centre)
+                yield Block(values.reshape(-1, len(self.bands)), place, valid)
 
 
 def valid_pixels(cube: Cube, stored: np.ndarray) -> np.ndarray | None:
     """Which pixels of stored (..., bands) values have data in every band; None for all."""
     invalid = cube.flat_fill(stored)
     if (missing := cube.missing(stored)) is not None:
-        invalid = missing.any(axis=-1) if invalid is None else invalid | missing.any(axis=-1)
+        patchy = np.asarray(missing.any(axis=-1))
+        invalid = patchy if invalid is None else invalid | patchy
     return None if invalid is None or not invalid.any() else ~invalid
 
 
@@ -75,10 +77,6 @@ def _pick(stored: np.ndarray, runs: list[slice]) -> np.ndarray:
     if abs(stored.strides[2]) <= abs(stored.strides[1]):
         parts = [stored[..., run] for run in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
-    planes = [np.moveaxis(stored[..., run], 2, 0) for run in runs]
+    planes = [stored[..., run].transpose(2, 0, 1) for run in runs]
     joined = np.empty((sum(map(len, planes)), *stored.shape[:2]), stored.dtype.newbyteorder("="))
-    return np.moveaxis(np.concatenate(planes, out=joined), 0, 2)
-
-
-def _flatten(values: np.ndarray) -> np.ndarray:
-    return values.reshape(-1, values.shape[-1])
+    return np.concatenate(planes, out=joined).transpose(1, 2, 0)

@@ -1,6 +1,5 @@
 """A cube made ready for detectors, and the two operations on it: reduce and map."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
@@ -15,6 +14,7 @@ from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
 from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader
 from cubespot.engine.executors import Executor, Threads
+from cubespot.engine.images import blank_image, release
 from cubespot.engine.moments import Moments
 from cubespot.engine.sampling import Sample, draw_sample
 from cubespot.engine.screening import Screening, screen
@@ -28,7 +28,6 @@ PixelFunction = Callable[[np.ndarray], np.ndarray]
 _FLOAT64_UP_TO_PIXELS = 2**18
 _CONSTANT = 2e-7
 _UNCOVERED = "not covered by the target"
-_IMAGE_BYTES_IN_MEMORY = 512 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +106,7 @@ class Scene:
         image = blank_image((layers, *self.cube.shape[:2]))
         for window, part in self.each(partial(_apply, self.reader, function, layers), description):
             image[:, *window] = part
+            release(image)
         return image
 
     def pixels(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
@@ -160,14 +160,6 @@ def survey(
     return replace(
         scene, reader=reader, moments=moments, dropped=dropped, undeclared=screening.undeclared
     )
-
-
-def blank_image(shape: tuple[int, ...]) -> np.ndarray:
-    """An uninitialised float32 array, backed by a temporary file when it is large."""
-    if 4 * np.prod(shape, dtype=np.int64) <= _IMAGE_BYTES_IN_MEMORY:
-        return np.empty(shape, np.float32)
-    with tempfile.TemporaryFile() as file:
-        return np.memmap(file, np.float32, "w+", shape=shape)
 
 
 def _rounded(centre: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from cubespot.core.errors import OutputError
 from cubespot.core.georef import Georef
+from cubespot.engine.images import each_layer
 from cubespot.io.envi_map import map_fields, wgs84_code
 
 _STRIP_BYTES = 2**18
@@ -45,7 +46,7 @@ def write_raster(
     write = {".tif": _geotiff, ".tiff": _geotiff, ".img": _envi}.get(path.suffix.lower())
     if write is None:
         raise OutputError(f"Cannot write {path.name}: use .tif for GeoTIFF or .img for ENVI.")
-    placed = (_placed(layer, georef) for layer in layers)
+    placed = (_placed(layer, georef) for layer in each_layer(layers))
     first = next(placed)
     shape = (len(layers), *first.shape)
     write(

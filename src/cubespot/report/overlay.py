@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cubespot.engine.images import each_layer, release
 from cubespot.report.palette import NO_DATA, heat
 
 _BACKGROUND_STOPS, _CANDIDATE_STOPS, _DETECTION_STOPS = 34, 80, 140
@@ -71,7 +72,9 @@ class Overlay:
 def make_overlay(layers: np.ndarray, thresholds: Sequence[float]) -> Overlay:
     """Reduce (materials, rows, cols) scores, a strip at a time."""
     count, rows, cols = layers.shape
-    scales = [_scale(layer, limit) for layer, limit in zip(layers, thresholds, strict=True)]
+    scales = [
+        _scale(layer, limit) for layer, limit in zip(each_layer(layers), thresholds, strict=True)
+    ]
     limits, spans = np.array(scales, np.float32).T
     margins = np.full((rows, cols), -np.inf, np.float32)
     materials = np.zeros((rows, cols), np.uint16)
@@ -83,6 +86,7 @@ def make_overlay(layers: np.ndarray, thresholds: Sequence[float]) -> Overlay:
         if index:
             materials[strip][margin > margins[strip]] = index
         np.fmax(margins[strip], margin, out=margins[strip])
+        release(layers)
     stops = _stops(margins)
     levels = np.empty((rows, cols), np.uint8)
     for strip in strips:

@@ -11,8 +11,9 @@ from functools import partial
 
 import numpy as np
 
+from cubespot.engine.images import blank_image, release
 from cubespot.engine.moments import Moments
-from cubespot.engine.scene import Scene, blank_image
+from cubespot.engine.scene import Scene
 from cubespot.engine.spatial import blur, dilate, map_tiles, top_hat
 from cubespot.targets.classical import TINY, AdaptiveCoherence, unit_rows
 from cubespot.targets.detector import Detector, Query, Scorer
@@ -60,7 +61,7 @@ def _usual_moments(scene: Scene, basis: Basis, likely: np.ndarray) -> Moments:
     white = pixels @ basis.whitener(_FINE).astype(np.float32)
     distance = np.einsum("ij,ij->i", white, white)
     usual = distance <= np.quantile(distance, 1 - _ANOMALIES)
-    usual &= scene.sample.clear_of(likely.any(axis=0))
+    usual &= scene.sample.clear_of(np.logical_or.reduce(likely))
     moments = Moments.of_centred([pixels[usual]], scene.centre)
     # A band that varies only in those pixels still needs a scale.
     floor = 1e-4 * np.diag(np.diag(scene.moments.covariance)) * moments.count
@@ -136,6 +137,8 @@ class _AutoScorer(Scorer):
             weight = _UNUSUAL_WEIGHT / (1 + (likely.mean() / _COMMON_SHARE) ** 2)
             combine = partial(_combine, scales, float(weight), float(self.trust[index]))
             map_tiles(combine, images, 0, scores[index])
+            release(features)
+            release(scores)
         return scores
 
 

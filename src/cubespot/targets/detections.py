@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from cubespot.engine.images import each_layer
 from cubespot.engine.scene import Scene
 from cubespot.engine.windows import stored_at
 from cubespot.targets.classical import unit_rows
@@ -114,7 +115,7 @@ def _measure(
     layers: np.ndarray, thresholds: Sequence[float], scene: Scene, matcher: Matcher | None
 ) -> _Pixels:
     parts, count = [], 0
-    for index, (layer, threshold) in enumerate(zip(layers, thresholds, strict=True)):
+    for index, (layer, threshold) in enumerate(zip(each_layer(layers), thresholds, strict=True)):
         rows, cols = np.divmod(np.flatnonzero(layer > threshold), layer.shape[1])
         objects = count + label_pixels(rows, cols)
         parts.append((objects, np.full(len(rows), index), rows, cols, layer[rows, cols]))

@@ -57,7 +57,7 @@ class _LastLayer(Scorer):
 class HierarchicalEnergy(Detector):
     """hCEM: layers of loaded CEM on data scaled to [0, 1]. One pass over the cube per layer."""
 
-    layers: int = Field(100, ge=1)
+    layers: int = Field(default=100, ge=1)
     """hcem: the most layers to run; it stops earlier once the output settles."""
 
     def fit(self, scene: Scene, query: Query) -> Scorer:

@@ -1,21 +1,25 @@
-"""Connected components of a few pixels in a large image."""
+"""Connected components of a few pixels in a large image.
+
+The cost follows the pixels, not the image, and importing SciPy alone would take longer.
+"""
 
 import numpy as np
 
 
 def label_pixels(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    """Number the 8-connected groups of some pixels from 0. The result is (n,)."""
-    rows, cols = _close_gaps(rows), _close_gaps(cols)
-    if len(rows) < 2:
-        return np.zeros(len(rows), np.int64)
-    from scipy.ndimage import label
-
-    image = np.zeros((rows.max() + 1, cols.max() + 1), bool)
-    image[rows, cols] = True
-    return label(image, np.ones((3, 3)))[0][rows, cols].astype(np.int64) - 1
-
-
-def _close_gaps(positions: np.ndarray) -> np.ndarray:
-    """Shrink every empty stretch to one line: what touched still touches, and nothing else does."""
-    distinct, index = np.unique(positions, return_inverse=True)
-    return np.cumsum(np.minimum(np.diff(distinct, prepend=distinct[:1]), 2))[index]
+    """Number, from 0, the 8-connected groups of (n,) pixels that are given in raster order."""
+    width = cols.max(initial=0) + 2
+    places = rows * width + cols
+    later = places[:, None] + [1, width - 1, width, width + 1]
+    found = np.searchsorted(places, later).clip(max=len(places) - 1)
+    first, way = np.nonzero(places[found] == later)
+    second = found[first, way]
+    root = np.arange(len(places))
+    while first.size:
+        # Hang the later root of each touching pair under the earlier, then flatten the trees.
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(root, shorter := root[root]):
+            root = shorter
+        first, second = root[first], root[second]
+        first, second = first[first != second], second[first != second]
+    return np.unique(root, return_inverse=True)[1]

@@ -70,7 +70,7 @@ class SquaredDistance:
 
     @classmethod
     def of(cls, whiten: np.ndarray) -> "SquaredDistance":
-        lower = np.linalg.qr(whiten.T, mode="r").T.astype(np.float32)
+        lower = np.asarray(np.linalg.qr(whiten.T, mode="r"), np.float32).T
         starts = range(0, lower.shape[1], _PANEL)
         return cls(tuple(np.ascontiguousarray(lower[at:, at : at + _PANEL]) for at in starts))
 

@@ -29,7 +29,7 @@ class Demo:
 
 def run_demo(out: Path, *, overwrite: bool = False) -> Demo:
     """Write the simulated files and the default method's result into `out`."""
-    save = SaveOptions(overwrite=overwrite, truth=out / TRUTH)
+    save = SaveOptions(overwrite=overwrite, truth=str(out / TRUTH))
     check_destination(out, SaveOptions(overwrite=overwrite))
     scene = material_scene()
     with atomic_folder(out, (SCENE, TARGET, TRUTH), overwrite=overwrite) as stage:

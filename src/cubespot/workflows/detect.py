@@ -36,12 +36,12 @@ class SearchOptions(Options):
 
     method: str = DEFAULT_METHOD
     """auto, diffusion, diffusion-paper, ace, mf, cem, hcem, tcimf, sam or rx."""
-    false_alarm_rate: float | None = Field(None, gt=0, le=0.05)
+    false_alarm_rate: float | None = Field(default=None, gt=0, le=0.05)
     """The share of background pixels that may pass the threshold. By default, 0.3 pixels of the
     scene and at most 0.0001."""
     confirm: bool = True
     """List only objects whose spectrum is explained as the target mixed with background."""
-    target_scale: float | None = Field(None, gt=0)
+    target_scale: float | None = Field(default=None, gt=0)
     """Multiply the target by this to reach the cube's units, instead of working it out."""
 
 

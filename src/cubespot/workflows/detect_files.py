@@ -31,7 +31,7 @@ class TargetOptions(Options):
 
     target: tuple[str, ...] = ()
     """A spectrum as FILE or FILE:NAME. A library is searched whole. May be repeated."""
-    target_pixel: str | None = Field(None, pattern=r"^\s*-?\d+\s*,\s*-?\d+\s*$")
+    target_pixel: str | None = Field(default=None, pattern=r"^\s*-?\d+\s*,\s*-?\d+\s*$")
     """Use the cube's own pixel at ROW,COL, counted from 0."""
     target_mask: str | None = None
     """Use the mean of the cube's pixels under this mask: FILE or FILE:VARIABLE."""

@@ -1,13 +1,14 @@
 """What `detect` returns."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cubespot.engine.images import each_layer
 from cubespot.engine.scene import Scene
 from cubespot.io.cubes.memory import like_input
 from cubespot.targets.detections import Detection, Objects, find_objects
@@ -46,6 +47,10 @@ class Result:
         """(rows, cols) for one material, (rows, cols, materials) for several."""
         return self.layers[0] if len(self.layers) == 1 else np.moveaxis(self.layers, 0, -1)
 
+    def best_scores(self) -> np.ndarray:
+        """(rows, cols): each pixel's highest score for any material."""
+        return reduce(np.fmax, each_layer(self.layers))
+
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.scores, dtype=dtype, copy=copy)
 
@@ -68,7 +73,7 @@ class Result:
             fit_threshold(
                 sample.of(layer)[sample.clear_of(found)], self.false_alarm_rate, self.detector.tail
             )
-            for layer, found in zip(self.layers, likely, strict=True)
+            for layer, found in zip(each_layer(self.layers), likely, strict=True)
         )
 
     @cached_property

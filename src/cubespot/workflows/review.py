@@ -131,7 +131,7 @@ def _facts(result: "Result") -> dict[str, str]:
 
 
 def _accuracy(result: "Result", truth: np.ndarray) -> Accuracy:
-    scores = np.fmax.reduce(result.layers)
+    scores = result.best_scores()
     figures, curve = evaluate(scores, truth), roc(scores, truth)
     metrics = [
         (name, f"{figures[key]:.4f}" if figures[key] < 10 else f"{figures[key]:,.1f}", meaning)

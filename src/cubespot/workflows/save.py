@@ -80,7 +80,7 @@ def save_result(result: "Result", out: Path, options: SaveOptions) -> Path:
     record = describe_run(result)
     if truth is not None:
         record["inputs"] = describe_files([*result.inputs, *_truth_files(options)])
-        record["metrics"] = evaluate(np.fmax.reduce(result.layers), truth)
+        record["metrics"] = evaluate(result.best_scores(), truth)
     inputs = [*result.inputs, *_truth_files(options)]
     with atomic_folder(
         out, _replaced(out, options), overwrite=options.overwrite, inputs=inputs
