@@ -1,4 +1,4 @@
-"""Every command and Python block of the guides runs, on the real data, with a tiny training budget."""
+"""Every command and Python block of the guides runs on the real data. Training is cut short."""
 
 import re
 import shlex

@@ -97,6 +97,22 @@ def test_auto_finds_a_trace_and_forgives_a_rough_spectrum(rng):
     assert peaks(cubespot.detect(planted(cube, target, places)[0], rough)) == places
 
 
+def test_a_faint_target_is_listed_where_the_background_has_no_clutter(rng):
+    cube, target = rng.normal(0.3, 0.02, (64, 64, 40)), 0.3 + 0.2 * np.sin(np.arange(40) / 4)
+    places = [(10, 10), (30, 50), (60, 40)]
+    assert peaks(cubespot.detect(planted(cube, target, places, 0.17)[0], target)) == places
+
+
+@pytest.mark.parametrize("method", ["auto", "ace"])
+def test_blanked_bands_that_the_library_has_values_in_veto_nothing(method, rng):
+    cube, target = mixed_scene(80, 80)
+    cube, _ = planted(cube, target, [(9, 9), (50, 50)], 0.5)
+    cube[..., 10:14] = rng.normal(0, 1e-5, (80, 80, 4))
+    result = cubespot.detect(cube, target, method)
+    assert peaks(result) == [(9, 9), (50, 50)]
+    assert "Dropped bands 11-14: next to no signal." in result.notes
+
+
 def test_sensitivity_predicts_what_a_search_finds():
     cube, target = mixed_scene(120, 120)
     (found,) = cubespot.sensitivity(cubespot.detect(cube, target), trials=20)

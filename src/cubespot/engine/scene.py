@@ -121,18 +121,19 @@ def survey(
     cube: Cube,
     screening: Screening | None = None,
     *,
-    uncovered: np.ndarray | None = None,
+    targets: np.ndarray | None = None,
     executor: Executor | None = None,
     block_pixels: int = BLOCK_PIXELS,
 ) -> Scene:
     """Make the one pass over a cube that all detectors and all targets share.
 
-    Bands are dropped first and pixels masked second, so a dead band costs no pixel. `uncovered`
-    is (bands,), True for the bands that the targets have no value in.
+    Bands are dropped first and pixels masked second, so a dead band costs no pixel. `targets`
+    is (k, bands), with NaN in the bands that they do not cover.
     """
     screening = screening or screen(cube)
     usable, dropped = screening.usable, dict(screening.dropped)
-    if uncovered is not None and (usable & uncovered).any():
+    targets = np.empty((0, len(usable))) if targets is None else targets
+    if (usable & (uncovered := np.isnan(targets).any(axis=0))).any():
         dropped[_UNCOVERED] = np.flatnonzero(usable & uncovered)
         usable = usable & ~uncovered
     bands = np.flatnonzero(usable)
@@ -151,15 +152,31 @@ def survey(
             f"All {moments.count} valid pixels of {cube.name} are the same, so nothing can stand "
             "out. Check the file, and any --mask or --window."
         )
-    if not varying.all():
-        dropped["constant"] = bands[~varying]
-        moments = moments.select(varying)
+    blank = varying & _blank(moments, targets[:, bands])
+    for reason, which in ("constant", ~varying), ("next to no signal", blank):
+        if which.any():
+            dropped[reason] = bands[which]
+    varying &= ~blank
+    moments = moments.select(varying)
     reader = BlockReader(
         bands[varying], _rounded(moments.mean), block_pixels, complete=moments.count == pixels
     )
     return replace(
         scene, reader=reader, moments=moments, dropped=dropped, undeclared=screening.undeclared
     )
+
+
+def _blank(moments: Moments, targets: np.ndarray) -> np.ndarray:
+    """The few bands that barely vary, while the targets lie far off: blanked absorption bands.
+
+    No pixel can hold a twentieth of the target there, so they would veto every true match.
+    """
+    if not len(targets):
+        return np.zeros(len(moments.mean), bool)
+    gap = np.median(np.abs(targets - moments.mean), axis=0)
+    farthest = np.sqrt(np.maximum(np.diag(moments.scatter), 0))
+    blank = (farthest < gap / 20) & (farthest / np.sqrt(moments.count) < 5e-4 * gap)
+    return blank & (blank.mean() < 0.5)
 
 
 def _rounded(centre: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ _UNUSUAL_ENOUGH = 4.0
 _UNUSUAL_WEIGHT = 1.5
 # Being unusual says less and less about a material that covers this share of the scene.
 _COMMON_SHARE = 0.05
-# Neighbours lend at most twice this quantile of the background, so that no object grows a rim.
+# Neighbours lend at most twice this quantile of the background, so that rims stay faint.
 _LENT_QUANTILE = 0.997
 # What the sharp filter must gain before it outranks the three forgiving parts.
 _TRACE_HANDICAP = 4.0

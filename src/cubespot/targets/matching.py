@@ -14,10 +14,11 @@ _BRIGHTEST = 2.0
 _CLEAR_SIGMAS, _MOST_MISFIT = 6.0, 0.55
 # A target that is common in the scene has few sigmas, but then it fills pixels and fits closely.
 _MOST_OF_A_PIXEL, _OUTRIGHT_MISFIT = 0.4, 0.12
-# Natural look-alikes in real scenes reach about 8 sigma.
-_CERTAIN_SIGMAS = 8.5
-_BEYOND_BULK = 4.0
-_FORGIVING = 0.01
+# Look-alikes reach about 8 sigma in a cluttered scene, in which a few percent of pixels are odd.
+_ODD_SHARES, _CERTAIN_SIGMAS = (0.005, 0.02), (5.0, 8.5)
+# Likely targets are looked for this many deviations out, also by a filter with this loading.
+_BEYOND_BULK, _FORGIVING = 4.0, 0.01
+# Where more than this share of the scene seems nearly pure, those pixels are tried as well.
 _FULL, _WIDESPREAD = 0.75, 0.05
 
 
@@ -51,6 +52,7 @@ class Matcher:
     """(k, rank): of each target's own error, independent from band to band."""
     light_errors: np.ndarray
     """(k, rank): one standard deviation of each target's brightness."""
+    certain_sigmas: float
     spreads: np.ndarray
     """(k,): of the matched filter without the likely targets, over its spread with them."""
     likely: np.ndarray
@@ -62,6 +64,8 @@ class Matcher:
         differences = targets - scene.moments.mean
         # A dark target errs by the light of its surroundings rather than by a share of its own.
         levels = np.maximum(targets**2, differences**2) @ basis.axes**2
+        some = sample.values[:: len(sample.rows) // 2048 + 1] @ basis.whitener()
+        odd = np.mean(np.vecdot(some, some) > _ordinary_distance(basis))
         first = cls(
             basis,
             spectra=targets,
@@ -69,6 +73,7 @@ class Matcher:
             targets=differences @ basis.axes,
             error_variances=_TARGET_ERROR**2 * levels,
             light_errors=_LIGHT_ERROR * targets @ basis.axes,
+            certain_sigmas=float(np.interp(odd, _ODD_SHARES, _CERTAIN_SIGMAS)),
             spreads=np.ones(len(targets)),
             likely=np.zeros((len(targets), len(sample.rows)), bool),
         )
@@ -123,10 +128,15 @@ class Matcher:
         explained = misfit <= _MOST_MISFIT * signal**2
         explained |= (fill >= _MOST_OF_A_PIXEL) & (misfit <= _OUTRIGHT_MISFIT)
         # A trace too small for the target's error to matter must leave an ordinary pixel behind.
-        rank = len(variances)
-        ordinary = length**2 - sigmas**2 <= rank + 4 * np.sqrt(2 * rank)
-        confirmed = explained | (ordinary & (clear >= _CERTAIN_SIGMAS))
+        ordinary = length**2 - sigmas**2 <= _ordinary_distance(self.basis)
+        confirmed = explained | (ordinary & (clear >= self.certain_sigmas))
         return Match(sigmas, sigmas / np.maximum(length, 1e-300), fill, misfit, confirmed)
+
+
+def _ordinary_distance(basis: Basis) -> float:
+    """The squared Mahalanobis distance that a Gaussian background seldom passes."""
+    rank = len(basis.variances)
+    return rank + 4 * (2 * rank) ** 0.5
 
 
 def _apart(fills: np.ndarray) -> np.ndarray:

@@ -116,9 +116,9 @@ def detect(
     if reject is not None:
         unwanted = _from_spectra(cube, screening, reject, search.target_scale)
 
-    uncovered = np.isnan(np.vstack([wanted.values, unwanted.values])).any(axis=0)
+    spectra = np.vstack([wanted.values, unwanted.values])
     with executor_for(scheduler) as executor:
-        scene = survey(cube, screening, uncovered=uncovered, executor=executor)
+        scene = survey(cube, screening, targets=spectra, executor=executor)
         query = Query(wanted.values[:, scene.bands], unwanted.values[:, scene.bands])
         scorer = detector.fit(scene, query)
         layers = scorer.score(scene, len(wanted.names))
