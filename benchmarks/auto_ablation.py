@@ -40,7 +40,6 @@ VARIANTS = {
     "No evidence for standing out": without(3),
     "No neighbours": patch.multiple(auto, blur=unchanged, dilate=unchanged),
     "Standing out from the scene, not the surroundings": patch.object(auto, "top_hat", unchanged),
-    "Oddest pixels left in the background": patch.object(auto, "_ANOMALIES", 0),
     "Likely targets left in the background": patch.object(matching, "_apart", np.isnan),
     "Sharp match always trusted": patch.object(auto, "_NOISE_LENGTHS", 0),
 }
@@ -48,7 +47,6 @@ VARIANTS = {
 CONSTANTS = {
     "_FINE": (0.001, 0.1),
     "_COARSE": (0.3, 30),
-    "_ANOMALIES": (0.003, 0.03),
     "_OBJECT_RADIUS": (1, 3),
     "_UNUSUAL_WEIGHT": (1, 2.5),
     "_TRACE_HANDICAP": (2, 8),

@@ -19,7 +19,7 @@ REFERENCE = {
     "mf": {"click": (0.769, 0.412), "field": (0.881, 0.618), "implant": (0.895, 0.596)},
     "cem": {"click": (0.771, 0.410), "field": (0.855, 0.578), "implant": (0.900, 0.599)},
 }
-AUTO_FLOORS = {"click": (0.98, 0.68), "field": (0.985, 0.78), "implant": (0.85, 0.72)}
+AUTO_FLOORS = {"click": (0.98, 0.7), "field": (0.985, 0.8), "implant": (0.85, 0.72)}
 
 
 def test_the_protocols_give_the_reference_figures_and_auto_keeps_its_floors(data):

@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from cubespot import __version__
 from cubespot.core.errors import CubespotError
 
-_COMMANDS = {
+COMMANDS = {
     "Start here": {
         "demo": "Simulate a scene, search it and show the result.",
         "info": "Say what a cube, library, dataset or model is.",
@@ -31,7 +31,7 @@ _COMMANDS = {
 }
 
 
-def _app() -> App:
+def make_app() -> App:
     app = App(
         name="cubespot",
         help="Find materials and objects in hyperspectral images.",
@@ -40,7 +40,7 @@ def _app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
-    for group, commands in _COMMANDS.items():
+    for group, commands in COMMANDS.items():
         for name, summary in commands.items():
             app.command(f"cubespot.cli.{name}:command", name=name, help=summary, group=group)
     return app
@@ -72,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        app, words = _app(), list(sys.argv[1:] if arguments is None else arguments)
+        app, words = make_app(), list(sys.argv[1:] if arguments is None else arguments)
         _take_config(app, words)
         code = app(words, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:

@@ -23,7 +23,6 @@ from cubespot.targets.whitening import Basis
 
 # Diagonal loadings, as shares of each band's variance.
 _FINE, _COARSE = 0.01, 3.0
-_ANOMALIES = 0.01
 _OBJECT_RADIUS = 2
 _HALO = 2 * _OBJECT_RADIUS + 1
 # Evidence past this, about one pixel in 50, counts only slowly for being unusual.
@@ -47,7 +46,7 @@ class Auto(Detector):
         variances = matcher.basis.variances
         distance = matcher.targets**2 @ (1 / variances)
         trust = distance / (distance + _NOISE_LENGTHS**2 * len(variances))
-        usual = _usual_moments(scene, matcher.basis, matcher.likely)
+        usual = _usual_moments(scene, matcher.likely)
         return _AutoScorer(
             _Features(AdaptiveCoherence().fit(scene, query), _Forgiving.of(scene, usual, query)),
             matcher.likely,
@@ -55,14 +54,10 @@ class Auto(Detector):
         )
 
 
-def _usual_moments(scene: Scene, basis: Basis, likely: np.ndarray) -> Moments:
-    """Moments of the sample less its targets and oddest pixels, which hide their own kind."""
-    pixels = scene.sample.values
-    white = pixels @ basis.whitener(_FINE).astype(np.float32)
-    distance = np.einsum("ij,ij->i", white, white)
-    usual = distance <= np.quantile(distance, 1 - _ANOMALIES)
-    usual &= scene.sample.clear_of(np.logical_or.reduce(likely))
-    moments = Moments.of_centred([pixels[usual]], scene.centre)
+def _usual_moments(scene: Scene, likely: np.ndarray) -> Moments:
+    """Moments of the sample less its likely targets, which would hide their own kind."""
+    usual = scene.sample.clear_of(np.logical_or.reduce(likely))
+    moments = Moments.of_centred([scene.sample.values[usual]], scene.centre)
     # A band that varies only in those pixels still needs a scale.
     floor = 1e-4 * np.diag(np.diag(scene.moments.covariance)) * moments.count
     return Moments(moments.count, moments.mean, moments.scatter + floor)
