@@ -48,7 +48,7 @@ CONSTANTS = {
     "_FINE": (0.001, 0.1),
     "_COARSE": (0.3, 30),
     "_OBJECT_RADIUS": (1, 3),
-    "_UNUSUAL_WEIGHT": (1, 2.5),
+    "_UNUSUAL_WEIGHT": (1, 3),
     "_TRACE_HANDICAP": (2, 8),
 }
 

@@ -38,18 +38,11 @@ class Moments:
         return cls(count, centre + shift, products - count * np.outer(shift, shift))
 
     def __add__(self, other: "Moments") -> "Moments":
-        return self._merged(other.count, other.mean, other.scatter)
-
-    def __sub__(self, part: "Moments") -> "Moments":
-        """The moments that remain when some of these pixels are taken out."""
-        return self._merged(-part.count, part.mean, -part.scatter)
-
-    def _merged(self, count: int, mean: np.ndarray, scatter: np.ndarray) -> "Moments":
-        total = self.count + count
-        share = count / max(total, 1)
-        step = mean - self.mean
+        count = self.count + other.count
+        share = other.count / max(count, 1)
+        step = other.mean - self.mean
         between = self.count * share * np.outer(step, step)
-        return Moments(total, self.mean + share * step, self.scatter + scatter + between)
+        return Moments(count, self.mean + share * step, self.scatter + other.scatter + between)
 
     def select(self, bands: np.ndarray) -> "Moments":
         """The moments of some of the bands, given as indices or a mask."""

@@ -27,7 +27,7 @@ _OBJECT_RADIUS = 2
 _HALO = 2 * _OBJECT_RADIUS + 1
 # Evidence past this, about one pixel in 50, counts only slowly for being unusual.
 _UNUSUAL_ENOUGH = 4.0
-_UNUSUAL_WEIGHT = 1.5
+_UNUSUAL_WEIGHT = 2.0
 # Being unusual says less and less about a material that covers this share of the scene.
 _COMMON_SHARE = 0.05
 # Neighbours lend at most twice this quantile of the background, so that rims stay faint.

@@ -8,7 +8,8 @@ from cubespot.engine.moments import Moments
 
 # Real scenes reach 1e-9 of the largest eigenvalue; duplicated or interpolated bands give less.
 _NULL = 1e-12
-_PANEL = 64
+# On products this small, OpenBLAS with AVX-512 skips its packing step, and saves a fifth.
+_STACK, _PANEL = 64, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +77,13 @@ class SquaredDistance:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """(n, bands) float32 to (n,)."""
-        total = np.zeros(len(pixels), np.float32)
-        for panel in self.panels:
-            white = pixels[:, -len(panel) :] @ panel
-            total += np.einsum("ij,ij->i", white, white)
-        return total
+        whole = len(pixels) - len(pixels) % _STACK
+        stacks = pixels[:whole].reshape(-1, _STACK, pixels.shape[1]), pixels[None, whole:]
+        return np.concatenate([self._of_stacks(part).ravel() for part in stacks])
+
+    def _of_stacks(self, stacks: np.ndarray) -> np.ndarray:
+        white = np.empty((*stacks.shape[:2], sum(p.shape[1] for p in self.panels)), np.float32)
+        for index, panel in enumerate(self.panels):
+            out = white[..., index * _PANEL : (index + 1) * _PANEL]
+            np.matmul(stacks[..., -len(panel) :], panel, out=out)
+        return np.vecdot(white, white)
