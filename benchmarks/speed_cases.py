@@ -3,6 +3,7 @@
 Code before a `yield` is set-up and is not timed.
 """
 
+import subprocess
 import sys
 from functools import partial
 
@@ -104,9 +105,61 @@ def whole_command(flags, folder, size):
     yield "cubespot", _detect(folder, scenes.file(folder, size, "bil"), *flags)
 
 
+def _box_model(folder, preset):
+    """Untrained: speed does not depend on what the weights have learnt."""
+    import box_speed
+
+    path = folder / f"{preset}.safetensors"
+    return path if path.exists() else box_speed.make_model(preset, box_speed.make_frame(), path)
+
+
+def _frame(folder, size):
+    """A file of 16 bands, and the ONNX model for it. The small one is a camera's frame."""
+    frame, model = folder / f"{size}-frame.npy", folder / "default.onnx"
+    if not frame.exists():
+        shape = (256, 512) if size == "small" else scenes.SIZES[size]
+        np.save(frame, np.random.default_rng(0).random((*shape, 16), np.float32))
+    if not model.exists():
+        words = ["export", _box_model(folder, "default"), "--out", model]
+        subprocess.run([*COMMAND, *words], check=True, capture_output=True)
+    return frame, model
+
+
+def prediction(folder, size):
+    frame, path = _frame(folder, size)
+    cube, model = np.load(frame) if size in IN_MEMORY else frame, cubespot.load_model(path)
+    yield "cubespot", lambda: model.predict(cube)
+    if size == "small":
+        paper = cubespot.load_model(_box_model(folder, "paper"))
+        yield "`paper` in torch", lambda: paper.predict(cube)
+
+
+def prediction_command(folder, size):
+    frame, model = _frame(folder, size)
+    yield "cubespot", [*COMMAND, "predict", model, frame, "--out", folder / "boxes", "--overwrite"]
+
+
+def training(as_command, folder, size):
+    images = {"small": 10, "usual": 100}[size]
+    data = cubespot.simulate(folder / "set", camouflage=True, images=images, overwrite=True)
+    options = {"epochs": 1, "pretrained": False, "overwrite": True, "out": folder / "run"}
+    flags = ["--epochs", "1", "--no-pretrained", "--overwrite", "--out", folder / "run"]
+    command = [*COMMAND, "train", data.train, *flags]
+    yield "cubespot", command if as_command else lambda: cubespot.train(data.train, **options)
+
+
 def start_up(folder, size):
     yield "cubespot", [*COMMAND, "--help"]
     yield "import numpy", [sys.executable, "-c", "import numpy"]
+
+
+def prepare(name, size, folder):
+    """Write the files that a case reads. It runs apart, so that it counts in nobody's memory."""
+    if "predict" in name:
+        _frame(folder, size)
+    kinds = [kind for kind in ("bip", "bil", "bsq", "tif", "h5", "mat") if name.endswith(kind)]
+    for kind in kinds or ["bil", *(["npy"] if size in IN_MEMORY else [])]:
+        scenes.file(folder, size, kind)
 
 
 CASES = {
@@ -129,8 +182,12 @@ CASES = {
     "metrics": (metrics, ANY),
     "save with report": (report, ANY),
     "sensitivity": (sensitivity, ANY),
+    "predict, ONNX": (prediction, ANY),
+    "train, one epoch": (partial(training, False), IN_MEMORY),
     **{f"command: ace, {k}": (partial(file_to_file, k), ANY) for k in ("bip", "bil", "bsq")},
     "command: defaults": (partial(whole_command, []), ANY),
     "command: diffusion": (partial(whole_command, ["--method", "diffusion"]), ANY),
+    "command: predict, ONNX": (prediction_command, ANY),
+    "command: train, one epoch": (partial(training, True), IN_MEMORY),
     "command: --help": (start_up, ("small",)),
 }
