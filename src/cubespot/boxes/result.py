@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, picks: np.ndarray | slice) -> "Boxes":
+    def __getitem__(self, picks: Any) -> "Boxes":
         return Boxes(self.xyxy[picks], self.scores[picks], self.labels[picks])
 
     @classmethod

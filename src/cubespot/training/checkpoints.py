@@ -82,7 +82,9 @@ class Checkpoints:
             record = {"format": RECORD_FORMAT, **state.model_dump(mode="json")}
             with atomic_file(self.folder / RECORD) as scratch:
                 scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        scores = (None, None) if state.best is None else (state.best.map50, state.best.map50_95)
+        scores: tuple[float | None, float | None] = (None, None)
+        if state.best is not None:
+            scores = (state.best.map50, state.best.map50_95)
         return Run(self.folder / BEST, self.folder / LAST, *scores, state.steps, state.seconds / 60)
 
     def _write(self, name: str, description: Description, tensors: dict[str, Tensor]) -> None:

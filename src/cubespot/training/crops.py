@@ -76,7 +76,7 @@ class Crops:
         # A crop about one object of a crowd shows the others too, so each is drawn less often.
         odds = np.concatenate([1 / _crowding(scene.sample.xyxy, self.span / 4) for scene in scenes])
         self.object_odds = odds.cumsum() / odds.sum()
-        self.mistakes: deque[tuple[int, float, float]] = deque(maxlen=256)
+        self.mistakes: deque[tuple[int, np.ndarray]] = deque(maxlen=256)
         self._cache: dict[int, Tensor] = {}
         self._cached_bytes = 0
 
@@ -112,7 +112,7 @@ class Crops:
             for piece in batch.pieces[int(crop)]:
                 left, top, right, bottom = piece.xyxy
                 if left <= x < right and top <= y < bottom:
-                    self.mistakes.append((piece.scene, *piece.to_scene(np.array([x, y])).tolist()))
+                    self.mistakes.append((piece.scene, piece.to_scene(np.array([x, y]))))
 
     def _place(self, xyxy: tuple[int, int, int, int], rng: np.random.Generator) -> Piece:
         zoom = _ZOOM ** rng.uniform(-1, _ZOOM_OUT_POWER) * _STRETCH ** rng.uniform(-1, 1, size=2)
@@ -128,8 +128,7 @@ class Crops:
             scene, box = self.objects[self.object_odds.searchsorted(rng.random())]
             centre = (box[:2] + box[2:]) / 2
         elif draw < _OBJECT_SHARE + _MISTAKE_SHARE and self.mistakes:
-            scene, *point = self.mistakes[rng.integers(len(self.mistakes))]
-            centre = np.array(point)
+            scene, centre = self.mistakes[rng.integers(len(self.mistakes))]
         else:
             scene = int(rng.choice(len(self.scenes), p=self.shares))
             centre = rng.random(2) * self.scenes[scene].shape[::-1]

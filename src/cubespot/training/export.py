@@ -21,7 +21,7 @@ def export_onnx(model: Sdcm, path: Path) -> None:
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                model.eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+                model.eval().to(memory_format=torch.contiguous_format),
                 (example,),
                 input_names=["cube"],
                 output_names=["xyxy", "scores"],

@@ -55,12 +55,13 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 def make_optimisers(network: nn.Module, *, paper: bool, dtype: torch.dtype) -> list[Optimizer]:
     """Optimisers that together cover the network. The loop sets their rate at each step."""
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for name, weight in network.named_parameters():
         hidden = weight.ndim > 1 and weight.shape[1] > 1 and "outputs" not in name
         (matrices if hidden and "position" not in name else others).append(weight)
     if paper:
-        groups = [{"params": matrices, "weight_decay": 5e-4}, {"params": others}]
+        groups: Any = [{"params": matrices, "weight_decay": 5e-4}, {"params": others}]
         return [SGD(groups, lr=0.0, momentum=0.9, nesterov=True)]
     return [
         Muon(matrices, lr=0.0, weight_decay=0.05, dtype=dtype),

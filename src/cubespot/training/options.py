@@ -67,30 +67,30 @@ class TrainOptions(Options):
 
     preset: Literal["default", "paper"] = "default"
     """The small, quick model, or the paper's model, loss and schedule."""
-    max_minutes: float | None = Field(None, gt=0)
+    max_minutes: float | None = Field(default=None, gt=0)
     """Finish within about this time; the schedule is fitted to it, and a small set ends sooner.
     With no limit given, the default
     preset trains for 10 minutes and the paper's for 50 epochs."""
-    epochs: int | None = Field(None, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
     """Finish after this many passes over the training set. Runs limited only by epochs repeat
     exactly for a seed."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the starting weights and the augmentation."""
     device: str = "cpu"
     """cpu, cuda or cuda:N."""
     pretrained: bool = True
     """Start the encoders from ImageNet weights, which are downloaded once."""
-    encoder: str | None = Field(None, pattern=r"^\w+(\.[\w.-]+)?$")
+    encoder: str | None = Field(default=None, pattern=r"^\w+(\.[\w.-]+)?$")
     """Another timm model for the encoders, such as resnet18.a1_in1k."""
     encoder_weights: Path | None = None
     """A local safetensors file of the encoder's timm weights, in place of the download."""
-    batch_size: int = Field(8, ge=2, le=1024)
+    batch_size: int = Field(default=8, ge=2, le=1024)
     """Crops in each step of each process."""
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     """The peak rate, in place of the preset's."""
-    crop: int | None = Field(None, ge=64, le=2048, multiple_of=64)
+    crop: int | None = Field(default=None, ge=64, le=2048, multiple_of=64)
     """The side of a training crop after scaling, in place of the automatic choice."""
-    upscale: float | None = Field(None, ge=1 / 16, le=32)
+    upscale: float | None = Field(default=None, ge=1 / 16, le=32)
     """How much to enlarge cubes, in place of the choice made from the box sizes."""
     scl: bool = True
     """Use semantic consistency learning between the two streams."""
@@ -98,7 +98,7 @@ class TrainOptions(Options):
     """Use the spectral gated generator."""
     sda: bool = True
     """Use the spectral discrepancy aware module."""
-    top_k: float = Field(0.5, gt=0, le=1)
+    top_k: float = Field(default=0.5, gt=0, le=1)
     """The share of keys that each SCL query keeps."""
     streams: Literal[1, 2] = 2
     """2 for visible and infrared encoders; 1 for one encoder that takes all bands."""

@@ -20,7 +20,7 @@ Depth = Annotated[int, Field(ge=1, le=8)]
 class Architecture(Options):
     """The layers. The defaults are those of the default preset."""
 
-    encoder: str = Field("mobilenetv4_conv_small", pattern=r"^\w+$")
+    encoder: str = Field(default="mobilenetv4_conv_small", pattern=r"^\w+$")
     """A timm architecture."""
     strides: tuple[Width, Width, Width] = (4, 8, 16)
     widths: tuple[Width, Width, Width] = (32, 64, 96)
@@ -34,7 +34,7 @@ class Architecture(Options):
     scl: bool = True
     sgg: bool = True
     sda: bool = True
-    top_k: float = Field(0.5, gt=0, le=1)
+    top_k: float = Field(default=0.5, gt=0, le=1)
     """The share of keys that each SCL query keeps."""
     scl_blocks: Depth = 1
     scl_grid: Width = 4
@@ -62,12 +62,12 @@ class Description(Options):
     """Side of a training crop, and of an attention window, in network pixels."""
     span: int = Field(ge=1, le=65_536)
     """Side of the same square in source pixels."""
-    level: float = Field(1.0, gt=0)
+    level: float = Field(default=1.0, gt=0)
     """The size of a bright value in the training set, to notice cubes in other units."""
-    nms_iou: float = Field(0.5, gt=0, le=1)
+    nms_iou: float = Field(default=0.5, gt=0, le=1)
     views: Literal[1, 2, 4, 8] = 1
     """How many mirrored and turned views of a scene prediction averages."""
-    min_score: float = Field(0.25, ge=0, le=1)
+    min_score: float = Field(default=0.25, ge=0, le=1)
     """The score below which boxes are dropped unless the caller gives another."""
     training: dict[str, Any] = Field(default_factory=dict)
     """How it was trained and what it scored, for people to read."""
