@@ -26,7 +26,7 @@ _WIDTHS = (256, 200, 100, 50)
 _BATCH_SIZE = 64
 _FIRST_RATE = 1e-4
 # Per epoch. The paper gives only the first rate.
-_RATE_DECAY = 0.992
+_RATE_DECAY = 0.98
 # A variance, on data scaled to [0, 1], below any sensor's noise. A flat background gets it.
 _FLAT = 1e-12
 
@@ -81,7 +81,7 @@ class PaperDiffusion(DiffusionDetector):
     The target only purifies the background, so anything unusual scores highly.
     """
 
-    superpixels: int = Field(1500, ge=1)
+    superpixels: int = Field(2000, ge=1)
     """diffusion-paper: about how many superpixels to cut the scene into."""
     timestep: int = Field(500, ge=1, le=STEPS)
     """diffusion, diffusion-paper: the step t of the forward process (defaults 20 and 500)."""
@@ -89,8 +89,8 @@ class PaperDiffusion(DiffusionDetector):
     """diffusion-paper: gamma adds the same noise at every step, alpha fresh noise."""
     repeats: int = Field(5, ge=1, le=100)
     """diffusion-paper: how many times to suppress the background (the paper's K)."""
-    epochs: int = Field(500, ge=0)
-    """diffusion, diffusion-paper: training passes (defaults 4 and 500); 0 for no training."""
+    epochs: int = Field(120, ge=0)
+    """diffusion, diffusion-paper: training passes (defaults 4 and 120); 0 for no training."""
     segmentation: bool = True
     """diffusion-paper: purify and learn from superpixels, not single pixels (its Table 5)."""
     suppression: bool = True

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from cubespot.engine.scene import Scene, blank_image
+from cubespot.engine.images import blank_image
+from cubespot.engine.scene import Scene
 from cubespot.engine.spatial import blur, map_tiles
 from cubespot.targets.classical import TINY, unit_rows
 from cubespot.targets.detector import Query, Scorer
@@ -97,7 +98,7 @@ class PracticalDiffusion(DiffusionDetector):
     timestep: int = Field(20, ge=1, le=STEPS)
     """diffusion, diffusion-paper: the step t of the forward process (defaults 20 and 500)."""
     epochs: int = Field(4, ge=0)
-    """diffusion, diffusion-paper: training passes (defaults 4 and 500); 0 for no training."""
+    """diffusion, diffusion-paper: training passes (defaults 4 and 120); 0 for no training."""
     gaussians: int = Field(1, ge=1, le=32)
     """diffusion: how many Gaussians model the background; more than 1 is a mixture."""
 
