@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from cubespot.core.cube import Cube
 from cubespot.core.options import Options
 from cubespot.engine.scene import Scene
 from cubespot.targets.thresholds import Tail
@@ -44,6 +45,9 @@ class Detector(Options):
     takes_rejects: ClassVar[bool] = False
     suppresses: ClassVar[bool] = False
     tail: ClassVar[Tail] = "plain"
+
+    def check(self, cube: Cube) -> None:
+        """Refuse, before any of it is read, a cube that this method cannot take."""
 
     @abstractmethod
     def fit(self, scene: Scene, query: Query) -> Scorer:

@@ -102,7 +102,9 @@ def detect(
     given = [choice is not None for choice in (target, target_pixel, target_mask)]
     _check_request(search.method, detector, sum(given), reject is not None)
     template = cube if is_xarray(cube) else None
-    cube = decoded_if_small(open_cube(cube))
+    cube = open_cube(cube)
+    detector.check(cube)
+    cube = decoded_if_small(cube)
     screening = screen(cube)
 
     if not detector.needs_target:

@@ -106,7 +106,6 @@ class PaperDiffusion(DiffusionDetector):
             )
 
     def fit(self, scene: Scene, query: Query) -> Scorer:
-        self.check(scene.cube)
         sample = whole_scene(scene)
         labels = segment(sample, self.superpixels if self.segmentation else len(sample.pixels))
         unit = _UnitRange.of(sample.pixels, scene.centre)
