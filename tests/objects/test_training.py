@@ -15,7 +15,7 @@ from objects.squares import CLASSES, write_set
 from safetensors.torch import load_file, save_file
 
 import cubespot
-from cubespot.core.errors import CubespotError, MismatchError, OutputError, ReadError
+from cubespot.core.errors import CubespotError, MismatchError, OptionError, OutputError, ReadError
 from cubespot.io.labels import read_dataset
 from cubespot.nn.sdcm.model import Sdcm
 from cubespot.training import clock, crops, learner, scenes
@@ -69,6 +69,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(labelled, tiny, tmp_path
         cubespot.train(data, out=tmp_path / "cut", **options)
     with pytest.raises(MismatchError, match="other data"):
         cubespot.train(labelled / "val.json", out=tmp_path / "cut", resume=True)
+    with pytest.raises(OptionError, match="another epochs"):
+        cubespot.train(data, out=tmp_path / "cut", resume=True, epochs=9)
     resumed = cubespot.train(data, out=tmp_path / "cut", resume=True)
     torch.testing.assert_close(load_file(resumed.best), load_file(whole.best), atol=0, rtol=0)
 
@@ -224,7 +226,7 @@ def test_without_a_network_the_error_names_the_way_out(labelled, tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("box", "side", "scale"), [(4, 20, 6.4), (12, 2000, 2), (30, 512, 1), (240, 1000, 0.1)]
+    ("box", "side", "scale"), [(4, 20, 6.4), (9, 2000, 3), (30, 512, 1), (240, 1000, 0.1)]
 )
 def test_the_scale_follows_the_box_sizes(box, side, scale):
     sample = SimpleNamespace(xyxy=np.array([[0, 0, box, box]]))

@@ -17,7 +17,10 @@ from cubespot.io.cubes import open_cube
 from cubespot.nn.sdcm.description import Description
 
 _CANDIDATES_PER_WINDOW = 300
-_VOTER_SCORE = 0.05
+_VOTER_SCORES = (0.01, 0.05)
+"""Cells under the first score never count; those over the second always vote."""
+SCORING_MIN_SCORE = 0.001
+"""The threshold for measuring mAP, as is usual for COCO."""
 # Each view says whether to mirror left to right, to mirror top to bottom, and to transpose.
 _VIEWS = ((0, 0, 0), (1, 0, 0), (0, 1, 1), (1, 1, 1), (0, 1, 0), (1, 1, 0), (0, 0, 1), (1, 0, 1))
 
@@ -118,7 +121,7 @@ class Model:
             has_data = ~np.isnan(values).all(axis=-1)
         if not has_data.any():
             return Boxes.joined([])
-        floor = min(min_score, _VOTER_SCORE)
+        floor = float(np.clip(min_score, *_VOTER_SCORES))
         candidates = [self._candidates(values, floor, *view) for view in _VIEWS[:views]]
         found = fuse(candidates, self.description.nms_iou)
         x, y = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2).astype(int).T

@@ -12,8 +12,9 @@ from accelerate import Accelerator
 from threadpoolctl import threadpool_limits
 
 from cubespot.boxes.metrics import evaluate_boxes
-from cubespot.boxes.predictor import Model
-from cubespot.core.errors import MismatchError
+from cubespot.boxes.predictor import SCORING_MIN_SCORE, Model
+from cubespot.core.errors import MismatchError, OptionError
+from cubespot.core.files import check_outputs
 from cubespot.core.progress import log, progress
 from cubespot.io.labels import Dataset
 from cubespot.nn.sdcm.model import Sdcm
@@ -33,7 +34,7 @@ _SAVE_EVERY_SECONDS = 30.0
 _MOST_EPOCHS, _FEWEST_STEPS = 220, 1000
 """A run limited only by time ends here, if it gets this far: more would overfit."""
 _MAX_SETBACKS = 4
-_VALIDATION_MIN_SCORE, _MAX_MIN_SCORE = 0.01, 0.5
+_MIN_SCORES = (0.01, 0.5)
 _GOOD_ENOUGH = 0.95
 _WINDOW_COST = 0.35
 """Predicting on a window costs about this share of training on one."""
@@ -46,6 +47,7 @@ def fit(
     options: TrainOptions,
     *,
     resume: bool,
+    overwrite: bool,
     started: float,
 ) -> Run:
     """Train in `out`. The time budget runs from `started`, a reading of `time.monotonic`."""
@@ -60,13 +62,9 @@ def fit(
     state = State(options=options, data=zlib.crc32(labels))
     tensors = None
     if resume:
-        model, earlier, tensors = read_last(out)
-        if (earlier.data, model.description.bands) != (state.data, facts["bands"]):
-            raise MismatchError(
-                f"{out / LAST} was trained on other data than {training.path}. "
-                "Give the same training set, or start a new run in another --out."
-            )
-        state = earlier
+        model, state, tensors = _resumed(out, state, training, facts["bands"])
+        if validation is None and not state.finished:
+            state.best = None
     else:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(options.seed)
@@ -76,9 +74,28 @@ def fit(
     if tensors is not None:
         learner.restore(tensors)
     checkpoints = Checkpoints(out, state, writes=accelerator.is_main_process)
+    if checkpoints.writes:
+        # Another run may have taken the folder while this one was loading.
+        check_outputs([out / LAST], overwrite=resume or overwrite)
     # NumPy's idle BLAS threads would spin on the cores that torch needs.
     with threadpool_limits({"libscipy_openblas": 1, "libopenblas": 1}):
         return _Training(learner, Crops(scenes, model), validation, checkpoints, started).run()
+
+
+def _resumed(out: Path, asked: State, training: Dataset, bands: int) -> tuple[Sdcm, State, dict]:
+    model, state, tensors = read_last(out)
+    if (state.data, model.description.bands) != (asked.data, bands):
+        raise MismatchError(
+            f"{out / LAST} was trained on other data than {training.path}. "
+            "Give the same training set, or start a new run in another --out."
+        )
+    given = asked.options.model_dump(exclude_defaults=True, exclude={"device", "encoder_weights"})
+    if changed := [name for name in given if given[name] != getattr(state.options, name)]:
+        raise OptionError(
+            f"The run in {out} was started with another {changed[0]}. Leave that option out to "
+            "resume it, or start a new run in another --out."
+        )
+    return model, state, tensors
 
 
 def _new_model(scenes: list[Scene], facts: dict, options: TrainOptions) -> Sdcm:
@@ -86,7 +103,7 @@ def _new_model(scenes: list[Scene], facts: dict, options: TrainOptions) -> Sdcm:
     model = Sdcm(description)
     wavelengths = None if description.wavelengths is None else np.array(description.wavelengths)
     model.filter.fit(*pixel_moments(scenes, description.span), wavelengths)
-    if options.pretrained:
+    if options.pretrained or options.encoder_weights:
         load_pretrained(model, options)
     log.info(
         "Training %.1fM parameters on crops of %d pixels, scaled %.2fx.",
@@ -229,7 +246,7 @@ class _Training:
         assert self.validation is not None
         predictor, samples = Model(model.description, TorchRunner(model)), self.validation.samples
         found = [
-            predictor.predict(sample.open(), min_score=_VALIDATION_MIN_SCORE, views=views)
+            predictor.predict(sample.open(), min_score=SCORING_MIN_SCORE, views=views)
             for sample in samples
         ]
         metrics = evaluate_boxes(found, samples, self.validation.classes)
@@ -240,5 +257,5 @@ class _Training:
             map50=metrics.map50,
             map50_95=metrics.map50_95,
             # On an easy set the best threshold is the lowest true score, which new scenes miss.
-            min_score=min(max(metrics.threshold, _VALIDATION_MIN_SCORE), _MAX_MIN_SCORE),
+            min_score=float(np.clip(metrics.threshold, *_MIN_SCORES)),
         )

@@ -43,7 +43,9 @@ def train(
         log.info("With no --val, the final weights count as the best.")
     from cubespot.training.loop import fit
 
-    return fit(training, validation, out, settings, resume=resume, started=started)
+    return fit(
+        training, validation, out, settings, resume=resume, overwrite=overwrite, started=started
+    )
 
 
 def _check_folder(out: Path, *, resume: bool, overwrite: bool) -> None:

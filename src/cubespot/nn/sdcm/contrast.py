@@ -1,5 +1,6 @@
 """Local contrast normalisation, so that the encoders see a faint object as they see a clear one."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -19,7 +20,9 @@ def local_contrast(image: Tensor) -> Tensor:
 
 
 def _surroundings(image: Tensor) -> Tensor:
-    cells = functional.avg_pool2d(image, _CELL)
+    # Two means run several times faster in ONNX Runtime than one wide pooling.
+    cells = image.unflatten(2, (-1, _CELL)).mean(dim=3).unflatten(3, (-1, _CELL)).mean(dim=4)
+    cells = cells.contiguous(memory_format=torch.channels_last)
     return functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
 
 

@@ -85,7 +85,8 @@ class Sdcm(nn.Module):
         """
         window, span = self.description.window, self.description.span
         channels = self.filter(cubes)
-        if window != span:
+        # Resizing, even to the same size, is how the exporter learns that sides are whole windows.
+        if window != span or torch.compiler.is_exporting():
             size = [side // span * window for side in channels.shape[2:]]
             channels = functional.interpolate(channels, size, mode="bilinear")
         cells = self.network(channels)
