@@ -264,3 +264,10 @@ def test_regions_of_uncounted_objects_are_blanked(tmp_path):
     assert blank[0].all()
     assert not blank[31:].any()
     assert not blank[top - 1 : bottom - 1, left:right].any()
+
+
+def test_the_ablation_switches_reach_the_stored_model(labelled, tiny, tmp_path, cli):
+    words = ["--streams", 1, "--no-sda", "--top-k", 0.25, "--no-pretrained", "--crop", 64]
+    assert cli("train", labelled / "train.json", "--out", tmp_path, "--epochs", 1, *words)[0] == 0
+    design = cubespot.load_model(tmp_path).description.architecture
+    assert (design.streams, design.sda, design.sgg, design.top_k) == (1, False, True, 0.25)

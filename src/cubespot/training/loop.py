@@ -36,7 +36,7 @@ _MOST_EPOCHS, _FEWEST_STEPS = 220, 1000
 _MAX_SETBACKS = 4
 _MIN_SCORES = (0.01, 0.5)
 _GOOD_ENOUGH = 0.95
-_WINDOW_COST = 0.35
+_WINDOW_COST = 0.45
 """Predicting on a window costs about this share of training on one."""
 
 

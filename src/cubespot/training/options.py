@@ -100,7 +100,7 @@ class TrainOptions(Options):
     """Use the spectral discrepancy aware module."""
     top_k: float = Field(default=0.5, gt=0, le=1)
     """The share of keys that each SCL query keeps."""
-    streams: Literal[1, 2] = 2
+    streams: int = Field(default=2, ge=1, le=2)
     """2 for visible and infrared encoders; 1 for one encoder that takes all bands."""
 
     def architecture(self) -> Architecture:
