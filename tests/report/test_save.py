@@ -81,7 +81,11 @@ def test_gdal_reads_the_scores_and_the_mask_on_the_same_grid(known, tmp_path, ki
         )
 
 
-def test_where_two_materials_overlap_the_mask_shows_the_higher_score(known, with_scores, tmp_path):
+def test_where_two_materials_overlap_the_mask_shows_the_higher_score(
+    known, with_scores, tmp_path, monkeypatch
+):
+    # These scores are made up, and the pixels under them hold none of either material.
+    monkeypatch.setattr("cubespot.targets.detections._without_rims", lambda pixels: pixels)
     layers = known.layers.copy()
     layers[0, 11, 24:26], layers[1, 11:30, 25], layers[1, 29, 8:26] = (4, 2), 1.5, 1.5
     layers[1, 11, 24] = 1.5
