@@ -1,6 +1,7 @@
 """The box detector's accuracy figures: python benchmarks/box_accuracy.py TABLE --out DIR
 
-TABLE is ships or trees (with --data, the folder that holds boxes/), camouflage, or overfit.
+TABLE is camouflage or overfit; or, with --data FOLDER (which holds boxes/), ships, trees or
+trees-ablation.
 """
 
 import argparse
@@ -40,6 +41,11 @@ def run(name: str, folder: Path, out: Path, **options: object) -> float:
     return done.map50
 
 
+def ablation(folder: Path, out: Path, *, epochs: int) -> None:
+    for name, options in ABLATION.items():
+        run(name, folder, out, epochs=epochs, **options)
+
+
 def real(folder: Path, out: Path) -> None:
     """Three seeds and one run from scratch, with 10 minutes each."""
     scores = [run(f"seed {seed}", folder, out, max_minutes=10, seed=seed) for seed in range(3)]
@@ -51,8 +57,7 @@ def camouflage(out: Path) -> None:
     """The ablation and the RGB control, on the simulated set."""
     cubespot.simulate(camouflage=True, out=out / "cubes")
     cubespot.simulate(camouflage=True, rgb=True, out=out / "pictures")
-    for name, options in ABLATION.items():
-        run(name, out / "cubes", out, epochs=10, **options)
+    ablation(out / "cubes", out, epochs=10)
     run("rgb", out / "pictures", out, epochs=10)
 
 
@@ -86,11 +91,15 @@ def overfit(out: Path, steps: int = 200) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["ships", "trees", "camouflage", "overfit"])
+    parser.add_argument(
+        "table", choices=["ships", "trees", "trees-ablation", "camouflage", "overfit"]
+    )
     parser.add_argument("--data", type=Path, default=Path())
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
     if given.table in ("ships", "trees"):
         real(given.data / "boxes" / given.table, given.out)
+    elif given.table == "trees-ablation":
+        ablation(given.data / "boxes" / "trees", given.out, epochs=60)
     else:
         {"camouflage": camouflage, "overfit": overfit}[given.table](given.out)

@@ -235,7 +235,7 @@ class _Training:
             if views := self.clock.affordable_views():
                 score = self._score(best, views=views, step=state.best.step, loss=state.best.loss)
                 if score.merit > state.best.merit and state.best.map50 < _GOOD_ENOUGH:
-                    log.info("Averaging %d views raises mAP50 to %.3f.", views, score.map50)
+                    log.info("Averaging %d views does better: mAP50 %.3f.", views, score.map50)
                     state.best = score
         self.clock.tick()
         state.finished = True

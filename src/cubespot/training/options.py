@@ -68,12 +68,9 @@ class TrainOptions(Options):
     preset: Literal["default", "paper"] = "default"
     """The small, quick model, or the paper's model, loss and schedule."""
     max_minutes: float | None = Field(default=None, gt=0)
-    """Finish within about this time; the schedule is fitted to it, and a small set ends sooner.
-    With no limit given, the default
-    preset trains for 10 minutes and the paper's for 50 epochs."""
+    """Fit the schedule to at most this time. With no limit: 10 minutes, or 50 epochs for paper."""
     epochs: int | None = Field(default=None, ge=1)
-    """Finish after this many passes over the training set. Runs limited only by epochs repeat
-    exactly for a seed."""
+    """Finish after this many passes over the training set. Such a run repeats for a seed."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the starting weights and the augmentation."""
     device: str = "cpu"
