@@ -3,7 +3,7 @@
     python benchmarks/speed.py [--sizes small usual large] [--only WORD ...] [--folder DIR]
 
 Each side of each case runs in a process of its own, in turn, so that its peak memory is its own.
-A time is the best of up to five runs; past 5 s, of one.
+A time is the best of three to five runs.
 The large size needs 12 GB of disk. POSIX only.
 """
 
@@ -21,14 +21,15 @@ from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 
 from speed_cases import CASES, prepare
 
-_REPEATS, _SECONDS_PER_SIDE, _LONG = 5, 2.5, 5.0
+# A first run pays for cold files and fresh memory, which would flatter us against SPy.
+_FEWEST_RUNS, _MOST_RUNS, _ENOUGH_SECONDS = 3, 5, 2.5
 # Some machines pin OpenBLAS to old kernels, or make Python compile a checkout at every start.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 
 
 def best_time(work):
     times = []
-    while len(times) < _REPEATS and sum(times) < (_SECONDS_PER_SIDE if len(times) > 1 else _LONG):
+    while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)

@@ -221,10 +221,10 @@ def test_the_paper_method_refuses_a_large_cube():
 @both
 def test_a_missing_gpu_or_extra_is_reported_before_any_work(scene, method, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(OptionError, match="no CUDA"):
+    with pytest.raises(OptionError, match="no GPU"):
         cubespot.detect("not-read.tif", scene.paints[0], method, device="cuda")
-    automatic, _, _ = search(scene.cube, scene.paints[0], method, device="auto", epochs=0)
-    assert np.isfinite(automatic).all()
+    with pytest.raises(OptionError, match="cpu, cuda or cuda:N"):
+        cubespot.detect("not-read.tif", scene.paints[0], method, device="gpu")
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match="deep"):
         cubespot.detect("not-read.tif", scene.paints[0], method)

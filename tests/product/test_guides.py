@@ -1,6 +1,7 @@
 """Every command and Python block of the guides runs on the real data. Training is cut short."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 
 from cubespot.core.extras import has_extra
 
-GUIDES = sorted((Path(__file__).parents[2] / "docs/guides").glob("*.md"))
+ROOT = Path(__file__).parents[2]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 BLOCK = re.compile(r"^```(sh|python|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -34,3 +36,20 @@ def test_the_guide_runs(guide, data, cli, tmp_path, monkeypatch):
                 status, out, err = cli(*words)
                 assert (program, status) == ("cubespot", 0), err
     assert out
+
+
+def test_the_docs_link_to_what_exists():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for link, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+            target = page.parent / link if link else page
+            assert target.exists(), f"{page.name}: {link}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, f"{page.name}: {link}#{anchor}"
+
+
+def test_the_command_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs/write_commands.py"))["page"]()
+    written = (ROOT / "docs/commands.md").read_text("utf-8")
+    assert set(re.findall(r"`--[\w-]+`", page)) == set(re.findall(r"`--[\w-]+`", written))

@@ -7,7 +7,8 @@ import onnxruntime
 
 from cubespot.core.errors import OptionError
 from cubespot.engine.executors import usable_cores
-from cubespot.nn.sdcm.description import damaged, parse_description, parse_device
+from cubespot.nn.devices import parse_device
+from cubespot.nn.sdcm.description import damaged, parse_description
 
 _ERRORS_ONLY = 3
 

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn import functional
 
-from cubespot.core.errors import OptionError
+from cubespot.nn.devices import find_device
 
 # Once the skip has multiplied a pixel by this, float32 cannot hold what the layers add to it.
 _UNSEEN_GAIN = 1e8
@@ -83,15 +83,6 @@ def predict_noise(weights: Sequence[Tensor], pixels: Tensor) -> Tensor:
 def _layer(inputs: Tensor, matrix: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
     hidden = functional.linear(inputs, matrix, bias)
     return torch.tanh(functional.layer_norm(hidden, gain.shape, gain, shift))
-
-
-def find_device(name: str) -> torch.device:
-    """The device for cpu, cuda or auto."""
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if name == "cuda":
-        raise OptionError("PyTorch finds no CUDA device here. Use --device cpu or --device auto.")
-    return torch.device("cpu")
 
 
 @cache

@@ -17,9 +17,10 @@ from cubespot.core.errors import MismatchError, OptionError
 from cubespot.core.files import check_outputs
 from cubespot.core.progress import log, progress
 from cubespot.io.labels import Dataset
+from cubespot.nn.devices import find_device
 from cubespot.nn.sdcm.model import Sdcm
 from cubespot.nn.sdcm.runner import TorchRunner
-from cubespot.nn.sdcm.stored import find_device, place, read_model
+from cubespot.nn.sdcm.stored import place, read_model
 from cubespot.training.checkpoints import Checkpoints, Score, State, read_last
 from cubespot.training.clock import Clock
 from cubespot.training.crops import Crops

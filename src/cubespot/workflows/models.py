@@ -26,8 +26,9 @@ def load_model(path: str | Path, *, device: str = "cpu") -> Model:
         model = Model(runner.description, runner)
     else:
         require_extra("deep", "Running a safetensors model")
+        from cubespot.nn.devices import find_device
         from cubespot.nn.sdcm.runner import TorchRunner
-        from cubespot.nn.sdcm.stored import find_device, place, read_model
+        from cubespot.nn.sdcm.stored import place, read_model
 
         network = place(read_model(path)[0], find_device(device))
         model = Model(network.description, TorchRunner(network))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cubespot.boxes.metrics import BoxMetrics, evaluate_boxes
-from cubespot.boxes.predictor import Model
+from cubespot.boxes.predictor import SCORING_MIN_SCORE, Model
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError
 from cubespot.core.files import atomic_folder, check_outputs
@@ -17,8 +17,6 @@ from cubespot.report import box_figures
 from cubespot.workflows.models import load_model
 
 OUTPUTS = ("precision-recall.png", "confusion.png", "band-importance.png", "metrics.json")
-# Average precision ranks every box, so even unlikely ones are kept.
-_LEAST_SCORE = 0.01
 _IMPORTANCE_CUBES = 3
 _IMPORTANCE_SPANS = 3
 
@@ -57,7 +55,7 @@ def validate(
         log.info("%s", note)
 
     threshold = model.min_score if min_score is None else min_score
-    least, predictions = min(threshold, _LEAST_SCORE), []
+    least, predictions = min(threshold, SCORING_MIN_SCORE), []
     with progress("Validating", len(dataset.samples)) as advance:
         for sample in dataset.samples:
             predictions.append(model.predict(sample.open(), min_score=least, views=views))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cubespot.core.errors import OptionError, ReadError
+from cubespot.core.errors import ReadError
 from cubespot.core.options import Options
 
 FORMAT = 1
@@ -100,14 +100,6 @@ def parse_description(metadata: Mapping[str, str] | None, path: Path) -> Descrip
         f"{path} has model format {fields['format']}, and this cubespot reads up to {FORMAT}. "
         "Upgrade cubespot."
     )
-
-
-def parse_device(name: str) -> tuple[str, int | None]:
-    """'cpu', 'cuda' or 'cuda:N' as a kind and a number."""
-    kind, _, number = name.partition(":")
-    if name not in ("cpu", "cuda") and (kind != "cuda" or not number.isdecimal()):
-        raise OptionError(f"There is no device '{name}'. Use cpu, cuda or cuda:N.")
-    return kind, int(number) if number else None
 
 
 def damaged(path: Path, cause: str) -> ReadError:

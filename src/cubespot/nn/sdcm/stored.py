@@ -16,7 +16,6 @@ from cubespot.nn.sdcm.description import (
     Description,
     damaged,
     parse_description,
-    parse_device,
 )
 from cubespot.nn.sdcm.model import Sdcm
 
@@ -64,16 +63,6 @@ def digest(tensors: dict[str, Tensor]) -> int:
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
     return checksum
-
-
-def find_device(name: str) -> torch.device:
-    """The torch device for 'cpu', 'cuda' or 'cuda:N'."""
-    kind, number = parse_device(name)
-    if kind == "cuda" and not (
-        torch.cuda.is_available() and (number or 0) < torch.cuda.device_count()
-    ):
-        raise OptionError(f"torch finds no GPU for --device {name}. Use --device cpu.")
-    return torch.device(name)
 
 
 def place(model: Sdcm, device: torch.device) -> Sdcm:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +11,7 @@ from pydantic import Field
 from cubespot.core.errors import OptionError
 from cubespot.core.extras import require_extra
 from cubespot.engine.scene import Scene
+from cubespot.nn.devices import find_device
 from cubespot.targets.detector import Detector, Scorer
 from cubespot.targets.thresholds import Tail
 
@@ -26,16 +27,14 @@ class DiffusionDetector(Detector):
 
     seed: int = Field(0, ge=0)
     """diffusion, diffusion-paper: fixes the sample, the noise and the network's first weights."""
-    device: Literal["cpu", "cuda", "auto"] = "cpu"
-    """diffusion, diffusion-paper: where the network runs; auto takes CUDA if there is one."""
+    device: str = "cpu"
+    """diffusion, diffusion-paper: cpu, cuda or cuda:N."""
 
     def __init__(self, /, **values: Any) -> None:
         super().__init__(**values)
         # Here and not in `fit`, so that nobody waits for a pass over the cube to hear of it.
         require_extra("deep", "A diffusion detector")
-        if self.device == "cuda":
-            from cubespot.nn.denoiser import find_device
-
+        if self.device != "cpu":
             find_device(self.device)
 
 
