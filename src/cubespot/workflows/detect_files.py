@@ -14,11 +14,13 @@ from cubespot.core.errors import OptionError
 from cubespot.core.options import Options
 from cubespot.engine.executors import Cluster, Threads, executor_for
 from cubespot.io.cubes import CubeOptions, open_cube
+from cubespot.io.reading import split_selector
+from cubespot.io.spectra import read_targets
 from cubespot.targets.detector import Detector
 from cubespot.targets.registry import make_detector
 from cubespot.workflows.batch import Outcome, expand, run_batch
-from cubespot.workflows.detect import SearchOptions, as_spectra, detect
-from cubespot.workflows.record import is_finished, read_run
+from cubespot.workflows.detect import SearchOptions, detect
+from cubespot.workflows.record import RECORD_NAME, is_finished, read_run
 from cubespot.workflows.result import Result
 from cubespot.workflows.save import SaveOptions, check_destination, save_result
 
@@ -104,7 +106,7 @@ def detect_many(
     # A fault in the request would fail every scene: find it once.
     request.as_json(save)
     for spectra in (*request.target.target, *request.target.reject):
-        as_spectra(spectra, 0)
+        read_targets(spectra)
     cubes = [cube for cube in expand(names) if not _is_result(cube, out)]
     if not cubes:
         raise OptionError(f"All these cubes are results inside {out}. Name the scenes instead.")
@@ -130,13 +132,14 @@ def _anchored(options: OptionsT) -> OptionsT:
     def anchor(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(anchor, value))
-        relative = isinstance(value, str) and not Path(value).is_absolute()
-        is_file = relative and Path(value.partition(":")[0]).exists()
-        return f"{Path.cwd()}{os.sep}{value}" if is_file else value
+        if not isinstance(value, str):
+            return value
+        file, _ = split_selector(value)
+        return f"{Path.cwd()}{os.sep}{value}" if file.exists() and not file.is_absolute() else value
 
     named = {name: anchor(value) for name, value in options if name in _NAMING_FILES}
     return options.model_copy(update=named)
 
 
 def _is_result(cube: Path, out: Path) -> bool:
-    return cube.parent.parent.resolve() == out.resolve() and (cube.parent / "run.json").exists()
+    return cube.parent.parent.resolve() == out.resolve() and (cube.parent / RECORD_NAME).exists()

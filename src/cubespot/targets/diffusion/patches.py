@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubespot.core.progress import progress
-from cubespot.engine.blocks import Window, tiles
 from cubespot.engine.scene import Scene
+from cubespot.engine.windows import Window, tiles
 
 _PATCH_SIDE = 24
 
