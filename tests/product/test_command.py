@@ -103,6 +103,18 @@ def test_a_batch_goes_on_after_a_bad_file_and_a_rerun_skips_what_is_finished(cli
     assert listed("o/b") == [(5, 7), (20, 31)]
 
 
+def test_another_scene_of_the_same_name_is_not_taken_for_finished(cli):
+    for day in ("monday", "tuesday"):
+        Path(day).mkdir()
+        for name in ("scene.hdr", "scene.img"):
+            Path(day, name).write_bytes(Path(name).read_bytes())
+    words = ["--target", "paint.csv", "--no-report", "--out", "o"]
+    assert cli("detect", "monday", *words)[0] == 0
+    code, _, err = cli("detect", "tuesday", *words)
+    assert code == 1
+    assert "--overwrite" in err
+
+
 def test_a_pattern_counts_a_header_and_its_data_once_and_keeps_equal_names_apart(cli):
     for folder in ("x", "y"):
         Path(folder).mkdir()

@@ -73,10 +73,11 @@ class Request:
             **self.method_options,
         )
 
-    def as_json(self, save: SaveOptions) -> dict[str, Any]:
+    def as_json(self, path: Path, save: SaveOptions) -> dict[str, Any]:
         """What a rerun must match to count as the same job."""
         parts = {"target": self.target, "search": self.search, "cube": self.cube}
         return {name: part.model_dump(mode="json") for name, part in parts.items()} | {
+            "path": str(path.absolute()),
             "method": self.detector().model_dump(mode="json"),
             "save": save.model_dump(mode="json", exclude={"overwrite"}),
         }
@@ -86,7 +87,7 @@ def detect_file(
     path: Path, out: Path, request: Request, save: SaveOptions, scheduler: Any = None
 ) -> Result:
     """Search one cube and write its result into `out`."""
-    described = request.as_json(save)
+    described = request.as_json(path, save)
     cube = request.open(path)
     check_destination(out, save, cube.files, cube=cube, detector=request.detector())
     result = replace(request.run(cube, scheduler), request=described)
@@ -104,7 +105,7 @@ def detect_many(
     request = replace(request, target=_anchored(request.target), cube=_anchored(request.cube))
     save = _anchored(save)
     # A fault in the request would fail every scene: find it once.
-    request.as_json(save)
+    request.detector()
     for spectra in (*request.target.target, *request.target.reject):
         read_targets(spectra)
     cubes = [cube for cube in expand(names) if not _is_result(cube, out)]
@@ -118,7 +119,7 @@ def detect_many(
 
 
 def _job(request: Request, save: SaveOptions, threads: Any, path: Path, out: Path) -> Outcome:
-    skipped = not save.overwrite and is_finished(out, request.as_json(save))
+    skipped = not save.overwrite and is_finished(out, request.as_json(path, save))
     if not skipped:
         detect_file(path, out, request, save, threads)
     record = read_run(out)
