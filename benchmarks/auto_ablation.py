@@ -9,10 +9,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from cubespot.targets import auto, matching
-from cubespot.workflows.benchmark import benchmark
-from cubespot.workflows.protocols import CLICK_SCENES
-from cubespot.workflows.public_scenes import PublicScenes
+from cubespot.benchmark.protocols import CLICK_SCENES
+from cubespot.benchmark.public_scenes import PublicScenes
+from cubespot.benchmark.run import benchmark
+from cubespot.materials import matching
+from cubespot.materials.detectors import auto
 
 PROTOCOLS = ["click", "field", "implant"]
 

@@ -15,16 +15,16 @@ from torch.nn.functional import interpolate
 from torch.nn.utils.rnn import pad_sequence
 
 import cubespot
-from cubespot.boxes.metrics import evaluate_boxes
-from cubespot.boxes.predictor import Model
 from cubespot.io.labels import read_dataset
-from cubespot.nn.sdcm.model import Sdcm
-from cubespot.nn.sdcm.runner import TorchRunner
-from cubespot.training.crops import Batch
-from cubespot.training.learner import Learner
-from cubespot.training.optimiser import rate_share
-from cubespot.training.options import PRESETS, TrainOptions
-from cubespot.training.scenes import describe, pixel_moments, survey
+from cubespot.objects.metrics import evaluate_boxes
+from cubespot.objects.model.runner import TorchRunner
+from cubespot.objects.model.sdcm import Sdcm
+from cubespot.objects.predictor import Model
+from cubespot.objects.training.crops import Batch
+from cubespot.objects.training.learner import Learner
+from cubespot.objects.training.optimiser import rate_share
+from cubespot.objects.training.options import PRESETS, TrainOptions
+from cubespot.objects.training.scenes import describe, pixel_moments, survey
 
 NO_MODULES = {"scl": False, "sgg": False, "sda": False}
 ABLATION = {

@@ -14,14 +14,14 @@ import numpy as np
 import torch
 
 import cubespot
-from cubespot.boxes.merge import iou
-from cubespot.boxes.predictor import Model
 from cubespot.engine.executors import usable_cores
-from cubespot.nn.sdcm.description import Description
-from cubespot.nn.sdcm.model import Sdcm
-from cubespot.nn.sdcm.stored import write_model
-from cubespot.training.options import PRESETS
-from cubespot.workflows.export import export
+from cubespot.objects.description import Description
+from cubespot.objects.export import export
+from cubespot.objects.model.sdcm import Sdcm
+from cubespot.objects.model.stored import write_model
+from cubespot.objects.nms import iou
+from cubespot.objects.predictor import Model
+from cubespot.objects.training.options import PRESETS
 
 FRAME = (256, 512, 16)
 # The crop and its size in source pixels that training picks for objects of 17 to 40 pixels.

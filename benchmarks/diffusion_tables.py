@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 import cubespot
-from cubespot.targets.metrics import evaluate
-from cubespot.workflows.protocols import PAPER_SCENES, PROTOCOLS, Locate
-from cubespot.workflows.public_scenes import PublicScenes
+from cubespot.benchmark.protocols import PAPER_SCENES, PROTOCOLS, Locate
+from cubespot.benchmark.public_scenes import PublicScenes
+from cubespot.materials.metrics import evaluate
 
 METRICS = {
     "auc": ".4f",

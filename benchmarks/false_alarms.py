@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import cubespot
-from cubespot.workflows.protocols import absent
-from cubespot.workflows.public_scenes import PublicScenes
+from cubespot.benchmark.protocols import absent
+from cubespot.benchmark.public_scenes import PublicScenes
 
 RATES = (1e-2, 1e-3, 1e-4)
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["painted_field"]
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

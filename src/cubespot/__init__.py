@@ -1,38 +1,8 @@
 """Find materials and objects in hyperspectral images."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-# Imported on first use, so that `cubespot --help` and the classical detectors start quickly.
-_HOMES = {
-    "Cube": "core.cube",
-    "CubespotError": "core.errors",
-    "Detection": "targets.detections",
-    "Result": "workflows.result",
-    "Spectrum": "core.spectrum",
-    "detect": "workflows.detect",
-    "evaluate": "workflows.evaluate",
-    "load_model": "workflows.models",
-    "open_cube": "io.cubes",
-    "predict": "workflows.predict",
-    "read_dataset": "io.labels",
-    "read_library": "io.spectra",
-    "read_spectrum": "io.spectra",
-    "sensitivity": "workflows.sensitivity",
-    "simulate": "workflows.simulate",
-    "train": "workflows.train",
-    "validate": "workflows.validate",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'cubespot' has no attribute {name!r}")
-    return getattr(import_module(f"cubespot.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+# The names are in __init__.pyi. Each is imported on first use, so that commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,12 +10,12 @@ from scenes import mixed_scene
 from scipy import ndimage
 from threadpoolctl import threadpool_info
 
+from cubespot.background.moments import Moments
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.source import ArraySource
 from cubespot.engine import spatial, windows
 from cubespot.engine.executors import Threads
-from cubespot.engine.moments import Moments
 from cubespot.engine.sampling import SAMPLE_PIXELS
 from cubespot.engine.scene import survey
 

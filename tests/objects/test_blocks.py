@@ -6,23 +6,23 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 import torch
-from objects.squares import TINY
 from scipy.special import erf, expit, log_softmax, softmax
 from sklearn.decomposition import PCA
+from squares import TINY
 
-from cubespot.engine.moments import Moments
-from cubespot.nn.sdcm.bands import SpectralFilter, select_bands, split_bands
-from cubespot.nn.sdcm.description import Architecture, Description
-from cubespot.nn.sdcm.head import Head, encode
-from cubespot.nn.sdcm.model import Sdcm
-from cubespot.nn.sdcm.neck import Neck
-from cubespot.nn.sdcm.scl import CrossModalBlock, SemanticConsistency
-from cubespot.nn.sdcm.sda import SpectralDiscrepancy
-from cubespot.nn.sdcm.sgg import SpectralGate
-from cubespot.training.loss import assign, detection_loss
-from cubespot.training.optimiser import Muon, rate_share
-from cubespot.training.options import TrainOptions
-from cubespot.training.speed import speed_up_depthwise
+from cubespot.background.moments import Moments
+from cubespot.objects.description import Architecture, Description
+from cubespot.objects.model.bands import SpectralFilter, select_bands, split_bands
+from cubespot.objects.model.head import Head, encode
+from cubespot.objects.model.neck import Neck
+from cubespot.objects.model.scl import CrossModalBlock, SemanticConsistency
+from cubespot.objects.model.sda import SpectralDiscrepancy
+from cubespot.objects.model.sdcm import Sdcm
+from cubespot.objects.model.sgg import SpectralGate
+from cubespot.objects.training.loss import assign, detection_loss
+from cubespot.objects.training.optimiser import Muon, rate_share
+from cubespot.objects.training.options import TrainOptions
+from cubespot.objects.training.speed import speed_up_depthwise
 
 
 @pytest.fixture(autouse=True)

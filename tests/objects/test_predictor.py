@@ -9,21 +9,21 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from objects.squares import BANDS, CLASSES, SAVED, TINY, scene
 from safetensors.torch import save_file
 from scipy import ndimage
+from squares import BANDS, CLASSES, SAVED, TINY, scene
 from torchvision.ops import nms
 
 import cubespot
-from cubespot.boxes import Boxes
-from cubespot.boxes.merge import fuse, iou, suppress
-from cubespot.boxes.predictor import Model
-from cubespot.boxes.tiles import plan_tiles
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError, OutputError, ReadError
-from cubespot.nn.sdcm.description import Description
-from cubespot.workflows.export import export
-from cubespot.workflows.models import describe_model
+from cubespot.objects.boxes import Boxes
+from cubespot.objects.description import Description
+from cubespot.objects.export import export
+from cubespot.objects.loading import describe_model
+from cubespot.objects.nms import fuse, iou, suppress
+from cubespot.objects.predictor import Model
+from cubespot.objects.tiles import plan_tiles
 
 WAVELENGTHS = (450.0, 550.0, 650.0, 750.0, 850.0, 950.0)
 

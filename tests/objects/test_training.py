@@ -11,17 +11,17 @@ import numpy as np
 import pytest
 import timm
 import torch
-from objects.squares import CLASSES, write_set
 from safetensors.torch import load_file, save_file
+from squares import CLASSES, write_set
 
 import cubespot
 from cubespot.core.errors import CubespotError, MismatchError, OptionError, OutputError, ReadError
 from cubespot.io.labels import read_dataset
-from cubespot.nn.sdcm.model import Sdcm
-from cubespot.training import clock, crops, learner, scenes
-from cubespot.training.checkpoints import State, read_last
-from cubespot.training.options import TrainOptions
-from cubespot.training.pretrained import load_pretrained
+from cubespot.objects.model.sdcm import Sdcm
+from cubespot.objects.training import clock, crops, learner, scenes
+from cubespot.objects.training.checkpoints import State, read_last
+from cubespot.objects.training.options import TrainOptions
+from cubespot.objects.training.pretrained import load_pretrained
 
 
 def prepared(path, **options):

@@ -10,14 +10,14 @@ import pytest
 from PIL import Image
 
 import cubespot
-from cubespot.io.tables import Table
+from cubespot.materials import page as review
+from cubespot.objects.page import boxes_page
 from cubespot.report import page as pages
-from cubespot.report.boxes import boxes_page
 from cubespot.report.overview import overview
 from cubespot.report.page import render
 from cubespot.report.preview import preview
-from cubespot.workflows import review
-from cubespot.workflows.record import read_run
+from cubespot.runs.record import read_run
+from cubespot.runs.tables import Table
 
 HOSTILE = ["</script><script>alert(1)</script>", "=1+1 <img src=x onerror=alert(1)> {{7*7}}"]
 YELLOW = (255, 214, 10)

@@ -9,10 +9,10 @@ from PIL import Image
 from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
 from cubespot.core.source import ArraySource
+from cubespot.materials.figures import _corners, _on_log_axis, plot_rocs
+from cubespot.materials.metrics import evaluate, roc
 from cubespot.report.overlay import FITTED, FLOOR, make_overlay
 from cubespot.report.preview import preview
-from cubespot.report.roc_figures import _corners, _on_log_axis, plot_rocs
-from cubespot.targets.metrics import evaluate, roc
 
 
 def cube_of(values, wavelengths=None, **facts):

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from cubespot.benchmark.public_scenes import PublicScenes
+from cubespot.benchmark.run import benchmark
 from cubespot.cli.printing import print_table
-from cubespot.workflows.benchmark import benchmark
-from cubespot.workflows.public_scenes import PublicScenes
 
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
 

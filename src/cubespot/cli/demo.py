@@ -41,7 +41,7 @@ def _unused_folder(overwrite: bool) -> Path:
 
 
 def _material(out: Path, overwrite: bool) -> None:
-    from cubespot.workflows.demo import SCENE, TARGET, run_demo
+    from cubespot.simulation.material_demo import SCENE, TARGET, run_demo
 
     print("Simulated farmland holds 10 patches of one paint, from 12 pixels down to 15% of one.\n")
     demo = run_demo(out, overwrite=overwrite)
@@ -58,7 +58,7 @@ def _material(out: Path, overwrite: bool) -> None:
 
 def _objects(out: Path, overwrite: bool) -> None:
     require_extra("deep", "The objects demo")
-    from cubespot.workflows.objects_demo import run_objects_demo
+    from cubespot.simulation.objects_demo import run_objects_demo
 
     demo = run_objects_demo(out, overwrite=overwrite)
     print(f"mAP50 on the simulated validation images: {demo.metrics.map50:.3f}")

@@ -13,9 +13,9 @@ from cubespot.cli.search_flags import (
     flags,
     request_from,
 )
-from cubespot.workflows.batch import SUMMARY_NAME, is_many
-from cubespot.workflows.detect_files import detect_file, detect_many
-from cubespot.workflows.save import SaveOptions
+from cubespot.materials.files import detect_file, detect_many
+from cubespot.materials.saving import SaveOptions
+from cubespot.runs.batch import SUMMARY_NAME, is_many
 
 
 def command(

@@ -4,7 +4,7 @@ from json import dumps
 from math import isfinite
 
 from cubespot.cli.printing import print_table
-from cubespot.workflows.evaluate import evaluate
+from cubespot.materials.evaluate import evaluate
 
 _TITLES = {
     "auc": "ROC AUC (Pf, Pd)",

@@ -1,6 +1,6 @@
 """cubespot export"""
 
-from cubespot.workflows.export import export
+from cubespot.objects.export import export
 
 
 def command(model: str, /, *, out: str, overwrite: bool = False) -> None:

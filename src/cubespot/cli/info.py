@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from cubespot.cli.printing import printable
-from cubespot.io.cubes import CubeOptions
-from cubespot.workflows.info import describe
+from cubespot.info import describe
+from cubespot.io.cube_options import CubeOptions
 
 _TITLES = {
     "shape": "rows x cols x bands",

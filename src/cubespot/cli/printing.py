@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cubespot.workflows.result import Result
+    from cubespot.materials.result import Result
 
 _MOST_LISTED = 10
 _NAME_WIDTH = 40

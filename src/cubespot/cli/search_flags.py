@@ -6,10 +6,10 @@ from cyclopts import Group, Parameter
 from pydantic import Field, create_model
 
 from cubespot.core.options import Options
-from cubespot.io.cubes import CubeOptions
-from cubespot.targets.registry import DETECTORS
-from cubespot.workflows.detect import SearchOptions
-from cubespot.workflows.detect_files import Request, TargetOptions
+from cubespot.io.cube_options import CubeOptions
+from cubespot.materials.detect import SearchOptions
+from cubespot.materials.detectors.registry import DETECTORS
+from cubespot.materials.files import Request, TargetOptions
 
 
 def flags(title: str) -> Parameter:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cubespot.cli.printing import print_table, printable
 from cubespot.cli.search_flags import CubeFlags, MethodFlags, SearchFlags, TargetFlags, request_from
-from cubespot.workflows.sensitivity import RELIABLE, Sensitivity, sensitivity
+from cubespot.materials.sensitivity import RELIABLE, Sensitivity, sensitivity
 
 
 def command(

@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cubespot.cli.printing import print_table, printable
-from cubespot.io.cubes.options import CubeOptions
-from cubespot.workflows.simulate import SimulateOptions, simulate
+from cubespot.io.cube_options import CubeOptions
+from cubespot.simulation.dataset import SimulateOptions, simulate
 
 
 def command(

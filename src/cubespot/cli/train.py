@@ -4,9 +4,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from cubespot.io.cubes.options import CubeOptions
-from cubespot.training.options import TrainOptions
-from cubespot.workflows.train import train
+from cubespot.io.cube_options import CubeOptions
+from cubespot.objects.train import train
+from cubespot.objects.training.options import TrainOptions
 
 
 def command(

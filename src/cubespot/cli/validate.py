@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cubespot.cli.printing import print_table
-from cubespot.io.cubes.options import CubeOptions
-from cubespot.workflows.validate import validate
+from cubespot.io.cube_options import CubeOptions
+from cubespot.objects.validate import validate
 
 
 def command(

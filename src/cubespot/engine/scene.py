@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cubespot.background.moments import Moments
 from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
+from cubespot.core.images import blank_image, release
 from cubespot.core.progress import progress
+from cubespot.core.screening import Screening, screen
 from cubespot.engine.blocks import BLOCK_PIXELS, Block, BlockReader
 from cubespot.engine.executors import Executor, Threads
-from cubespot.engine.images import blank_image, release
-from cubespot.engine.moments import Moments
 from cubespot.engine.sampling import Sample, draw_sample
-from cubespot.engine.screening import Screening, screen
 from cubespot.engine.windows import Window, stored_at, windows
 
 T = TypeVar("T")

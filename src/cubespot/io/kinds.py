@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from cubespot.io.containers import open_container
 from cubespot.io.cubes.enmap import enmap_image
 from cubespot.io.cubes.envi import is_library
 from cubespot.io.cubes.named import could_be_cube
 from cubespot.io.envi_header import find_header, read_header
 from cubespot.io.reading import existing_file, first_bytes, reading
-from cubespot.io.variables import open_container
 
 Kind = Literal["cube", "spectra", "dataset", "model"]
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, ReadError
+from cubespot.io.containers import open_container
 from cubespot.io.cubes.dispatch import open_source
 from cubespot.io.reading import check_size, describe_shape, existing_file, split_selector
-from cubespot.io.variables import describe_variables, open_container
+from cubespot.io.variables import describe_variables
 
 _COLOURS = 3
 

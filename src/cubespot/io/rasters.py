@@ -11,7 +11,7 @@ import numpy as np
 
 from cubespot.core.errors import OutputError
 from cubespot.core.georef import Georef
-from cubespot.engine.images import each_layer
+from cubespot.core.images import each_layer
 from cubespot.io.envi_map import map_fields, wgs84_code
 
 _STRIP_BYTES = 2**18

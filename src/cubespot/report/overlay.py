@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubespot.engine.images import each_layer, release
+from cubespot.core.images import each_layer, release
 from cubespot.report.palette import NO_DATA, heat
 
 _BACKGROUND_STOPS, _CANDIDATE_STOPS, _DETECTION_STOPS = 34, 80, 140

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cubespot import __version__
-from cubespot.io.tables import Table
 from cubespot.report import packing
 from cubespot.report.overlay import Overlay
 from cubespot.report.palette import MARKS, OTHER_MARKS
 from cubespot.report.preview import Preview
+from cubespot.runs.tables import Table
 
 if TYPE_CHECKING:
     from jinja2 import Template

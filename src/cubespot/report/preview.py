@@ -8,8 +8,8 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
+from cubespot.core.screening import screen
 from cubespot.engine.blocks import valid_pixels
-from cubespot.engine.screening import screen
 from cubespot.engine.windows import Window, windows
 
 MAX_PIXELS = 3_000_000

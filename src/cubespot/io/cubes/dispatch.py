@@ -7,11 +7,11 @@ from typing import Any
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError, ReadError
+from cubespot.io.containers import ARRAY_SUFFIXES, open_container
 from cubespot.io.cubes.enmap import ENMAP_IMAGE, enmap_image, with_enmap_metadata
 from cubespot.io.cubes.envi import describes_tiff, expected_bytes, open_envi, with_header
 from cubespot.io.envi_header import find_data, find_header, read_header
 from cubespot.io.reading import check_shape, existing_file, first_bytes, reading, split_selector
-from cubespot.io.variables import ARRAY_SUFFIXES, open_container
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _JPEG_2000 = b"\0\0\0\x0cjP  "

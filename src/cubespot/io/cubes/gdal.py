@@ -16,7 +16,7 @@ from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
 from cubespot.core.georef import Georef
 from cubespot.core.source import Source
-from cubespot.io.cubes.envi import scaling
+from cubespot.io.cubes.scaling import scaling
 from cubespot.io.envi_header import Header
 from cubespot.io.reading import check_shape, check_size, reading
 from cubespot.io.units import quantity_named

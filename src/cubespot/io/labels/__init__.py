@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from cubespot.core.errors import OptionError
-from cubespot.io.cubes import open_cube
 from cubespot.io.labels.assemble import assemble
 from cubespot.io.labels.dataset import Dataset, Sample
 from cubespot.io.labels.images import split_of
 from cubespot.io.labels.layouts import WHOLE, find_splits
+from cubespot.io.opening import open_cube
 
 __all__ = ["Dataset", "Sample", "dataset_splits", "read_dataset"]
 

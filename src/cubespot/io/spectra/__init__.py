@@ -10,10 +10,10 @@ import numpy as np
 
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
+from cubespot.io.containers import ARRAY_SUFFIXES
 from cubespot.io.reading import existing_file, list_some, reading, split_selector
 from cubespot.io.spectra.dispatch import library_members, read_file
 from cubespot.io.spectra.names import pick
-from cubespot.io.variables import ARRAY_SUFFIXES
 
 __all__ = ["read_library", "read_spectrum", "read_targets"]
 

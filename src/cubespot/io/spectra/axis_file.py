@@ -6,13 +6,14 @@ import numpy as np
 
 from cubespot.core.bands import Bands
 from cubespot.core.errors import ReadError
+from cubespot.io.containers import open_container
 from cubespot.io.cubes.labelled import wavelength_variables
 from cubespot.io.envi_header import read_header
 from cubespot.io.reading import existing_file, read_text, reading
 from cubespot.io.spectra.axis import is_axis
 from cubespot.io.spectra.cells import parse_cells
 from cubespot.io.units import counts_bands, to_bands
-from cubespot.io.variables import open_container, real_numbers
+from cubespot.io.variables import real_numbers
 
 
 def read_axis(path: Path, variable: str | None) -> tuple[Bands, list[str]]:

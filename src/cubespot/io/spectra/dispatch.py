@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
+from cubespot.io.containers import open_container
 from cubespot.io.envi_header import find_header, read_header
 from cubespot.io.reading import first_bytes, read_text
 from cubespot.io.spectra.arrays import read_arrays
@@ -12,7 +13,6 @@ from cubespot.io.spectra.asd import ASD_SIGNATURE, read_asd
 from cubespot.io.spectra.envi import read_envi_library
 from cubespot.io.spectra.text import read_table
 from cubespot.io.spectra.usgs import RECORD_TITLE, read_usgs
-from cubespot.io.variables import open_container
 
 _TEXT = (".txt", ".csv", ".tsv", ".sig", ".sed", ".asc")
 _MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat")

@@ -7,7 +7,8 @@ import numpy as np
 
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
-from cubespot.io.cubes.envi import envi_source, expected_bytes, is_library, scaling
+from cubespot.io.cubes.envi import envi_source, expected_bytes, is_library
+from cubespot.io.cubes.scaling import scaling
 from cubespot.io.envi_header import Header, find_data
 from cubespot.io.reading import check_size, describe_shape
 from cubespot.io.units import without_markers

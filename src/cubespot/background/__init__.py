@@ -1,0 +1,1 @@
+"""The mean, covariance and whitening of a scene."""

@@ -1,0 +1,1 @@
+"""The accuracy protocols, and the public scenes that they run on."""

@@ -1,0 +1,1 @@
+"""Find a material: detectors, thresholds, regions, metrics and the result."""

@@ -1,0 +1,54 @@
+"""The interface that every detector has."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from cubespot.core.cube import Cube
+from cubespot.core.options import Options
+from cubespot.engine.scene import Scene
+from cubespot.materials.thresholds import Tail
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """What to look for, on the scene's bands and in its units."""
+
+    targets: np.ndarray
+    """(k, bands) float64; k is 0 for a detector that needs no target."""
+    rejects: np.ndarray
+    """(m, bands) spectra that must not be found."""
+
+
+class Scorer:
+    """A fitted detector. It holds only arrays, so it travels to threads and to workers."""
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """From (n, bands) float32 pixels, less `scene.centre`, to (k, n) scores."""
+        raise NotImplementedError
+
+    def score(self, scene: Scene, layers: int) -> np.ndarray:
+        """(layers, rows, cols) scores. A scorer with a spatial step overrides this."""
+        return scene.map(self, layers, "Scoring")
+
+    def suppressed(self, scene: Scene) -> np.ndarray:
+        """The (bands, rows, cols) cube with its background suppressed, if the method makes one."""
+        raise NotImplementedError
+
+
+class Detector(Options):
+    """The options of one method. Higher scores are more target-like."""
+
+    needs_target: ClassVar[bool] = True
+    takes_rejects: ClassVar[bool] = False
+    suppresses: ClassVar[bool] = False
+    tail: ClassVar[Tail] = "plain"
+
+    def check(self, cube: Cube) -> None:
+        """Refuse, before any of it is read, a cube that this method cannot take."""
+
+    @abstractmethod
+    def fit(self, scene: Scene, query: Query) -> Scorer:
+        """Learn the background and return the scorer."""

@@ -1,0 +1,148 @@
+"""The diffusion paper's Algorithm 1, as published. docs/diffusion.md lists each departure."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from cubespot.background.whitening import SquaredDistance, whitener
+from cubespot.core.cube import Cube
+from cubespot.core.errors import OptionError
+from cubespot.engine.blocks import BLOCK_PIXELS
+from cubespot.engine.scene import Scene
+from cubespot.materials.detectors.detector import Query, Scorer
+from cubespot.materials.detectors.diffusion.forward import STEPS, ForwardProcess, Mode
+from cubespot.materials.detectors.diffusion.gaussians import Gaussian
+from cubespot.materials.detectors.diffusion.patches import whole_scene
+from cubespot.materials.detectors.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
+from cubespot.materials.detectors.diffusion.superpixels import Superpixels, segment
+
+if TYPE_CHECKING:
+    from cubespot.materials.detectors.diffusion.denoiser import Denoiser
+
+MOST_VALUES = 50_000_000
+_WIDTHS = (256, 200, 100, 50)
+_BATCH_SIZE = 64
+_FIRST_RATE = 1e-4
+# Per epoch. The paper gives only the first rate.
+_RATE_DECAY = 0.98
+# A variance, on data scaled to [0, 1], below any sensor's noise. A flat background gets it.
+_FLAT = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class _Suppression:
+    denoiser: "Denoiser | None"
+    process: ForwardProcess
+    repeats: int
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        if self.denoiser is None:
+            return pixels
+        return self.denoiser.suppress(pixels, self.process.signal, self.process.noise, self.repeats)
+
+
+@dataclass(frozen=True, eq=False)
+class _UnitRange:
+    """Takes centred pixels to [0, 1], as the paper does before all else."""
+
+    shift: np.ndarray
+    low: float
+    span: float
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, centre: np.ndarray) -> "_UnitRange":
+        low = float((pixels.min(axis=0) + centre).min())
+        high = float((pixels.max(axis=0) + centre).max())
+        return cls((centre - low).astype(np.float32), low, high - low)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels + self.shift) / self.span
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    unit: _UnitRange
+    suppress: _Suppression
+    mean: np.ndarray
+    distance: SquaredDistance
+
+    def scores(self, pixels: np.ndarray) -> np.ndarray:
+        return self.distance(self.suppress(self.unit(pixels)) - self.mean)
+
+    def suppressed(self, pixels: np.ndarray) -> np.ndarray:
+        return self.suppress(self.unit(pixels)) * self.unit.span + self.unit.low
+
+
+class PaperDiffusion(DiffusionDetector):
+    """The squared distance (Eq. 16) from the background, once a denoiser has suppressed it.
+
+    The target only purifies the background, so anything unusual scores highly.
+    """
+
+    superpixels: int = Field(2000, ge=1)
+    """diffusion-paper: about how many superpixels to cut the scene into."""
+    timestep: int = Field(500, ge=1, le=STEPS)
+    """diffusion, diffusion-paper: the step t of the forward process (defaults 20 and 500)."""
+    diffusion_mode: Mode = "gamma"
+    """diffusion-paper: gamma adds the same noise at every step, alpha fresh noise."""
+    repeats: int = Field(5, ge=1, le=100)
+    """diffusion-paper: how many times to suppress the background (the paper's K)."""
+    epochs: int = Field(120, ge=0)
+    """diffusion, diffusion-paper: training passes (defaults 4 and 120); 0 for no training."""
+    segmentation: bool = True
+    """diffusion-paper: purify and learn from superpixels, not single pixels (its Table 5)."""
+    suppression: bool = True
+    """diffusion-paper: suppress the background before measuring the distance (its Table 5)."""
+
+    def check(self, cube: Cube) -> None:
+        """Refuse a cube that is too large to hold in memory."""
+        if np.prod(cube.shape, dtype=np.int64) > MOST_VALUES:
+            raise OptionError(
+                f"diffusion-paper holds the whole cube in memory and takes at most "
+                f"{MOST_VALUES:,} values; {cube.name} is {' x '.join(map(str, cube.shape))}. "
+                "Use the method diffusion, which takes any size, or a --window."
+            )
+
+    def fit(self, scene: Scene, query: Query) -> Scorer:
+        sample = whole_scene(scene)
+        labels = segment(sample, self.superpixels if self.segmentation else len(sample.pixels))
+        unit = _UnitRange.of(sample.pixels, scene.centre)
+        pixels = unit(sample.pixels)
+        del sample
+        regions = Superpixels.of(pixels, labels)
+        targets = (query.targets - unit.low) / unit.span
+        return Searches([self._search(pixels, regions, unit, target) for target in targets])
+
+    def _search(
+        self, pixels: np.ndarray, regions: Superpixels, unit: _UnitRange, target: np.ndarray
+    ) -> _Search:
+        kept = regions.background(target)
+        process = ForwardProcess.at(self.timestep, self.diffusion_mode)
+        denoiser = self._learn(regions.spectra[kept], process) if self.suppression else None
+        suppress = _Suppression(denoiser, process, self.repeats)
+        places = np.flatnonzero(kept[regions.labels])
+        blocks = np.split(places, range(BLOCK_PIXELS, len(places), BLOCK_PIXELS))
+        suppressed = np.concatenate([suppress(pixels[block]) for block in blocks])
+        weights = regions.weights[places]
+        left = Gaussian.of(suppressed, weights, _FLAT * np.eye(len(target)))
+        distance = SquaredDistance.of(whitener(left.covariance, int(np.count_nonzero(weights))))
+        return _Search(unit, suppress, left.mean.astype(np.float32), distance)
+
+    def _learn(self, spectra: np.ndarray, process: ForwardProcess) -> "Denoiser":
+        from cubespot.materials.detectors.diffusion.denoiser import Denoiser
+        from cubespot.materials.detectors.diffusion.training import Lessons, train
+
+        rng = np.random.default_rng(self.seed)
+        bands = spectra.shape[1]
+        start = Denoiser.untrained(bands, _WIDTHS, rng, self.device)
+        background = Gaussian.of(spectra, extra=_FLAT * np.eye(bands))
+        if not self.segmentation:
+            # As many spectra as with superpixels, so that both get the same schedule.
+            spectra = spectra[rng.permutation(len(spectra))[: max(self.superpixels * 4 // 5, 1)]]
+        noise = background.draw(len(spectra), rng)
+        whiten = background.whitener(LOSS_LOADING)
+        lessons = Lessons(process(spectra, noise), noise - background.mean, whiten)
+        rates = [_FIRST_RATE * _RATE_DECAY**epoch for epoch in range(self.epochs)]
+        return train(start, lessons, rates=rates, batch_size=_BATCH_SIZE, rng=rng)

@@ -1,0 +1,1 @@
+"""Find objects: train, validate, export and run the box detector."""

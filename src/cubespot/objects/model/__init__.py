@@ -1,0 +1,1 @@
+"""SDCM (arXiv 2512.18245), one module for each named block."""

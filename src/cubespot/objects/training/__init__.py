@@ -1,0 +1,1 @@
+"""Training the box detector: crops, augmentation, assignment, loss and the loop."""

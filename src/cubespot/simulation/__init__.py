@@ -1,0 +1,1 @@
+"""Simulated scenes, labelled datasets and the two demonstrations."""

@@ -1,0 +1,261 @@
+"""The one place where targets are made to fit a cube: bands, missing values, units and scale."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cubespot.core.bands import describe_bands
+from cubespot.core.cube import Cube
+from cubespot.core.errors import MismatchError, OptionError
+from cubespot.core.spectrum import Spectrum
+from cubespot.io.reading import describe_shape, list_some
+from cubespot.io.units import to_bands, without_markers
+from cubespot.spectral.resampling import matching_samples, resample, widths_from_spacing
+from cubespot.spectral.units import LIKE_A_PIXEL, SceneScale, distance, peaks, scale_factor
+
+_MIN_BANDS, _MIN_SHARE = 3, 0.05
+_BAND_BY_BAND = "taken band by band, since the cube has no wavelengths"
+_LIBRARY_SHARE = 0.8
+"""Of the bands that a library's typical spectrum covers, at least this share stays in use."""
+# Oxygen and water vapour: (nm inside the absorption, nm beside it, the most that radiance keeps).
+_ABSORPTIONS = (
+    ((758, 767), (740, 752), (773, 785), 0.85),
+    ((928, 955), (860, 885), (995, 1050), 0.65),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconciled:
+    """Targets as the detectors need them."""
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    """(k, bands) float64 in the units of `cube.read()`. Bands to leave out are NaN in every row."""
+    notes: tuple[str, ...]
+    """One line for each decision."""
+    kept: tuple[int, ...]
+    """Which of the given spectra the rows are: those that cover too little are skipped."""
+
+
+def reconcile(
+    spectra: Sequence[Spectrum],
+    cube: Cube,
+    pixels: np.ndarray,
+    *,
+    target_scale: float | None = None,
+) -> Reconciled:
+    """Put spectra on the bands and scale of a cube, or say why that cannot be done.
+
+    `pixels` is an (n, bands) sample of `cube.read()`, NaN in dead bands. `target_scale` multiplies
+    every spectrum, in place of any automatic choice.
+    """
+    if target_scale is not None and not 0 < target_scale < np.inf:
+        raise OptionError(f"--target-scale must be a positive number, not {target_scale}.")
+    if not spectra:
+        raise MismatchError("There is no target spectrum. Give at least one.")
+    live = np.isfinite(pixels).any(axis=0) if len(pixels) else np.ones(cube.shape[2], bool)
+    if cube.bands.good is not None:
+        live &= cube.bands.good
+    notes = _reading_notes(spectra)
+    values = _on_bands(spectra, cube, live, notes)
+    kept, used = _common_bands(values, live, spectra, cube, notes)
+    spectra, values = [spectra[i] for i in kept], values[kept]
+    values[:, ~used] = np.nan
+
+    sample = pixels[:, used] if not used.all() else pixels
+    scene = SceneScale(cube, used, sample[np.isfinite(sample).all(axis=1)])
+    by_file = defaultdict(list)
+    for row, spectrum in enumerate(spectra):
+        by_file[spectrum.path or row].append(row)
+    heights, scaled = peaks(values[:, used]), defaultdict[float, list[Spectrum]](list)
+    for rows in by_file.values():
+        # One of the brighter spectra speaks for its file, so that dark ones are never misjudged.
+        speaker = sorted(rows, key=lambda row: heights[row])[len(rows) * 3 // 4]
+        factor = _factor(spectra[speaker], values[speaker, used], scene, target_scale)
+        values[rows] *= factor
+        scaled[factor] += [spectra[row] for row in rows]
+    for factor, group in scaled.items():
+        reason = "as --target-scale asks" if target_scale else "to match the scale of the cube"
+        notes += [f"{_label(group)} multiplied by {factor:g}, {reason}."] * (factor != 1)
+    names = tuple(spectrum.name for spectrum in spectra)
+    return Reconciled(names, values, tuple(dict.fromkeys(notes)), tuple(kept.tolist()))
+
+
+def _reading_notes(spectra: Sequence[Spectrum]) -> list[str]:
+    """Each note once, with the file that it is about."""
+    files = defaultdict(set)
+    for spectrum in spectra:
+        for note in spectrum.notes:
+            files[note].add(spectrum.path.name if spectrum.path else spectrum.name)
+    return [
+        f"{min(names) if len(names) == 1 else f'{len(names)} files'}: {note}"
+        for note, names in files.items()
+    ]
+
+
+def _label(spectra: Sequence[Spectrum]) -> str:
+    return f"'{spectra[0].name}' is" if len(spectra) == 1 else f"{len(spectra)} spectra are"
+
+
+def _on_bands(
+    spectra: Sequence[Spectrum], cube: Cube, live: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """(k, bands), NaN where a spectrum says nothing. Spectra with one axis are done together."""
+    by_axis = defaultdict(list)
+    for row, spectrum in enumerate(spectra):
+        axis = spectrum.wavelengths
+        shape = np.shape(spectrum.values)
+        if len(shape) != 1 or (axis is not None and np.shape(axis) != shape):
+            raise MismatchError(
+                f"'{spectrum.name}' must be one value for each band or wavelength, but has shape "
+                f"({describe_shape(shape)})."
+            )
+        by_axis[shape, None if axis is None else np.asarray(axis, float).tobytes()].append(row)
+    result, done = np.empty((len(spectra), cube.shape[2])), defaultdict[str, list[Spectrum]](list)
+    for rows in by_axis.values():
+        values = without_markers(np.array([spectra[row].values for row in rows]))
+        result[rows], how = _fit_axis(values, spectra[rows[0]], cube, live, notes)
+        done[how] += [spectra[row] for row in rows]
+    notes += [f"{_label(group)} {how}." for how, group in done.items() if how]
+    return result
+
+
+def _fit_axis(
+    values: np.ndarray, first: Spectrum, cube: Cube, live: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, str]:
+    """Spectra that share the axis of `first`, on the cube's bands, and what was done to them."""
+    bands, said = to_bands(first.wavelengths)
+    notes += said
+    if bands.wavelengths is None or cube.wavelengths is None:
+        return _by_position(values, first, cube, live)
+    axis, centres = bands.wavelengths, cube.wavelengths
+    if bands.good is not None:
+        axis, values = axis[bands.good], values[:, bands.good]
+    if (samples := matching_samples(axis, centres)) is not None:
+        same = np.array_equal(samples, np.arange(axis.size))
+        how = "" if same else "matched to the cube's bands by wavelength, without resampling"
+        return np.where(samples >= 0, values[:, samples], np.nan), how
+    fwhm = widths_from_spacing(centres) if cube.bands.fwhm is None else cube.bands.fwhm
+    how = "sorted by wavelength and " if (np.diff(axis) < 0).any() else ""
+    how += "resampled to the cube's bands with Gaussian responses"
+    how += ", as wide as the band spacing" if cube.bands.fwhm is None else " of their stated widths"
+    return resample(values, axis, centres, fwhm), how
+
+
+def _by_position(
+    values: np.ndarray, first: Spectrum, cube: Cube, live: np.ndarray
+) -> tuple[np.ndarray, str]:
+    count = values.shape[1]
+    if count == cube.shape[2]:
+        if first.wavelengths is None:
+            return values, ""
+        # Cubes run from short to long wavelengths, apart from where detectors overlap.
+        if (np.diff(first.wavelengths) < 0).sum() > count / 5:
+            return values[:, np.argsort(first.wavelengths)], f"sorted and {_BAND_BY_BAND}"
+        return values, _BAND_BY_BAND
+    if cube.bands.good is not None and count == cube.bands.good.sum():
+        spread = np.full((len(values), cube.shape[2]), np.nan)
+        spread[:, cube.bands.good] = values
+        return spread, f"taken to list only the cube's {count} good bands"
+    if count in cube.shape[:2]:
+        remedy = f"If its bands are axis {cube.shape.index(count)}, say so with --band-axis."
+    elif first.wavelengths is not None:
+        remedy = "The cube has no wavelengths: give them with --wavelengths (wavelengths=)."
+    else:
+        remedy = "Give one value for each band, or a spectrum with wavelengths."
+    raise MismatchError(
+        f"'{first.name}' has {count} values, but {cube.name} has {cube.shape[2]} bands. {remedy}"
+    )
+
+
+def _common_bands(
+    values: np.ndarray, live: np.ndarray, spectra: Sequence[Spectrum], cube: Cube, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spectra to keep, and the bands that all of those cover."""
+    covered = ~np.isnan(values) & live
+    covered &= (covered & (values != 0)).any(axis=1, keepdims=True)
+    counts = covered.sum(axis=1)
+    needed = max(1, min(_MIN_BANDS, live.sum()), _MIN_SHARE * live.sum())
+    if counts.max() < needed:
+        raise MismatchError(_too_little(spectra[int(counts.argmax())], counts.max(), cube))
+
+    # Give up bands in order of how many spectra lack them, for as long as that pays.
+    order = np.argsort(covered.sum(axis=0), kind="stable")
+    given_up = np.where(covered[:, order], 0, np.arange(1, live.size + 1)).max(axis=1)
+    left = live.size - np.arange(live.size + 1)
+    worth = np.cumsum(np.bincount(given_up, minlength=left.size)) * left
+    typical = np.quantile(counts[counts >= needed], 0.5, method="higher")
+    worth[left < max(needed, _LIBRARY_SHARE * typical)] = 0
+    keep = (
+        given_up <= worth.argmax() if worth.any() else covered[:, covered[counts.argmax()]].all(1)
+    )
+    used = covered[keep].all(axis=0)
+
+    if not keep.all():
+        skipped = [spectrum for spectrum, kept in zip(spectra, keep, strict=True) if not kept]
+        listed = f": {list_some([s.name for s in skipped])}" if len(skipped) > 1 else ""
+        notes.append(f"{_label(skipped)} skipped for covering too few of the bands{listed}.")
+    if (lost := np.flatnonzero(live & ~used)).size:
+        whose = "the target has" if keep.sum() == 1 else "some targets have"
+        notes.append(f"Left out, since {whose} no value there: band(s) {describe_bands(lost)}.")
+    return np.flatnonzero(keep), used
+
+
+def _too_little(spectrum: Spectrum, count: int, cube: Cube) -> str:
+    if not np.nan_to_num(without_markers(spectrum.values)).any():
+        return f"'{spectrum.name}' is zero or missing in every band. Check the spectrum."
+    message = f"'{spectrum.name}' has values for only {count} usable bands of {cube.name}."
+    axis = to_bands(spectrum.wavelengths)[0].wavelengths
+    if axis is not None and cube.wavelengths is not None:
+        message += (
+            f" It spans {axis.min():.0f}-{axis.max():.0f} nm and the cube "
+            f"{cube.wavelengths.min():.0f}-{cube.wavelengths.max():.0f} nm."
+        )
+    return f"{message} Use a spectrum that covers the cube's bands."
+
+
+def _factor(
+    spectrum: Spectrum, target: np.ndarray, scene: SceneScale, given: float | None
+) -> float:
+    """The spectrum's scale factor, once it is known to measure the same thing as the cube."""
+    cube, label = scene.cube, f"'{spectrum.name}'"
+    if {spectrum.quantity, cube.quantity} == {"reflectance", "radiance"}:
+        raise _different_quantities(f"{label} is {spectrum.quantity}", f"is {cube.quantity}", cube)
+    if given is not None or len(scene.pixels) == 0:
+        return given or 1.0
+    if spectrum.quantity != "radiance" and (sign := _sign_of_radiance(target, scene)):
+        raise _different_quantities(f"{label} looks like reflectance", sign, cube)
+    is_fraction = spectrum.quantity == "reflectance" and bool(peaks(target) <= 1)
+    return scale_factor(target, scene, label, is_fraction=is_fraction)
+
+
+def _sign_of_radiance(target: np.ndarray, scene: SceneScale) -> str | None:
+    """What shows the scene to be radiance, if the target's values do not look like that too."""
+    cube, sign = scene.cube, None
+    if cube.quantity == "radiance" and peaks(target) <= 1.5 and peaks(scene.mean) > 2:
+        sign = "is radiance"
+    elif cube.quantity != "reflectance" and cube.wavelengths is not None:
+        centres = cube.wavelengths[scene.used]
+        if _shows_atmosphere(scene.mean, centres) and not _shows_atmosphere(target, centres, 1.15):
+            sign = "has the oxygen and water absorptions of radiance"
+    return None if sign and distance(target, scene.pixels) < LIKE_A_PIXEL / 5 else sign
+
+
+def _shows_atmosphere(values: np.ndarray, centres: np.ndarray, slack: float = 1.0) -> bool:
+    """Whether a spectrum dips at both 760 and 940 nm, as sunlight does after the atmosphere."""
+    for *ranges, depth in _ABSORPTIONS:
+        inside, *sides = (values[(centres >= low) & (centres <= high)] for low, high in ranges)
+        beside = [side.mean() for side in sides if side.size]
+        if not (inside.size and beside and 0 < inside.min() < slack * depth * np.mean(beside)):
+            return False
+    return True
+
+
+def _different_quantities(target: str, scene: str, cube: Cube) -> MismatchError:
+    return MismatchError(
+        f"{target}, but {cube.name} {scene}. Sunlight and the atmosphere make the two differ band "
+        "by band, so no factor can fix that. Use the reflectance product, or take the target from "
+        "the cube with --target-pixel. If the cube is misjudged, say what it is with --quantity."
+    )

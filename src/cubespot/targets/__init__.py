@@ -1,1 +1,0 @@
-"""Find a material: detectors, thresholds and metrics."""

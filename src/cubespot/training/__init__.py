@@ -1,1 +1,0 @@
-"""Training the box detector: data, augmentation, assignment, loss, the loop and export."""
