@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch.nn.functional import interpolate
 from torch.nn.utils.rnn import pad_sequence
 
@@ -24,7 +23,8 @@ from cubespot.objects.training.crops import Batch
 from cubespot.objects.training.learner import Learner
 from cubespot.objects.training.optimiser import rate_share
 from cubespot.objects.training.options import PRESETS, TrainOptions
-from cubespot.objects.training.scenes import describe, pixel_moments, survey
+from cubespot.objects.training.processes import Processes
+from cubespot.objects.training.scenes import check_cubes, describe, pixel_moments
 
 NO_MODULES = {"scl": False, "sgg": False, "sda": False}
 ABLATION = {
@@ -66,7 +66,7 @@ def overfit(out: Path, steps: int = 200) -> None:
     cubespot.simulate(camouflage=True, out=out / "cubes")
     whole = read_dataset(out / "cubes" / "train.json")
     samples = whole.samples[:2]
-    scenes, facts = survey(replace(whole, samples=samples), None)
+    scenes, _, facts = check_cubes(replace(whole, samples=samples), None)
     torch.manual_seed(0)
     model = Sdcm(describe(scenes, facts, TrainOptions(preset="paper", crop=128)))
     window, span = model.description.window, model.description.span
@@ -78,7 +78,7 @@ def overfit(out: Path, steps: int = 200) -> None:
         pad_sequence([torch.tensor(s.labels) for s in samples], batch_first=True, padding_value=-1),
         pieces=[],
     )
-    learner = Learner(model, Accelerator(cpu=True), paper=True)
+    learner = Learner(model, Processes(torch.device("cpu")), paper=True)
     for step in range(steps):
         rate = PRESETS["paper"].learning_rate * rate_share(step / steps, step, paper=True)
         learner.step(batch, rate, step)

@@ -18,7 +18,7 @@ RATES = (1e-2, 1e-3, 1e-4)
 
 def excess(result, rate):
     threshold = replace(result, false_alarm_rate=rate).thresholds[0]
-    return np.sum(result.scores > threshold) / result.scene.moments.count / rate
+    return np.sum(result.scores > threshold) / result.scene.count / rate
 
 
 if __name__ == "__main__":

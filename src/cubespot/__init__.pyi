@@ -1,3 +1,4 @@
+from .background.background import Background as Background
 from .core.cube import Cube as Cube
 from .core.errors import CubespotError as CubespotError
 from .core.spectrum import Spectrum as Spectrum
@@ -12,6 +13,7 @@ from .materials.result import Result as Result
 from .materials.sensitivity import sensitivity as sensitivity
 from .objects.loading import load_model as load_model
 from .objects.predict import predict as predict
+from .objects.predictor import Model as Model
 from .objects.train import train as train
 from .objects.validate import validate as validate
 from .runs.record import read_run as read_run

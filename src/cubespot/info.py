@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from cubespot.background.estimate import estimate_moments
 from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, ReadError
-from cubespot.core.screening import screen
 from cubespot.core.spectrum import Spectrum
-from cubespot.engine.scene import survey
 from cubespot.io.kinds import kind_of
 from cubespot.io.opening import open_cube
 from cubespot.io.reading import split_selector
@@ -101,18 +100,19 @@ def _contents(cube: Cube) -> tuple[Facts, list[str]]:
     """What a search would drop, found as a search finds it, and why none can run, if so."""
     whole = np.prod(cube.shape, dtype=np.int64) <= _SURVEYED_VALUES and cube.shape[2] <= 1000
     try:
-        screening = screen(cube)
-        scene = survey(cube, screening) if whole else None
+        cube, sample = cube.screened()
+        scene = estimate_moments(cube, sample)[0] if whole else None
     except MismatchError as error:
         return {}, [str(error)]
-    dropped = scene.dropped if scene else screening.dropped
-    known = screening.pixels[:, screening.usable]
+    dropped = scene.dropped if scene else cube.validity.dropped
+    known = sample[:, cube.usable]
     return {
         "typical_values": _span(np.percentile(known, [1, 99])),
         "usable_bands": cube.shape[2] - sum(map(len, dropped.values())),
         "dropped_bands": {reason: describe_bands(bands) for reason, bands in dropped.items()},
         "masked_pixels": scene.masked_pixels if scene else None,
-        "undeclared_fill": list(screening.undeclared),
+        "undeclared_fill": list(cube.validity.undeclared),
+        "extreme_pixels": (scene.extreme or None) if scene else None,
         "checked": "every pixel" if scene else "a sample of rows",
     }, []
 

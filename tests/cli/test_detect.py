@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -81,10 +82,39 @@ def test_bad_input_gets_one_short_line_and_no_output(cli, monkeypatch, words, ca
     assert not Path("o").exists()
 
 
-def test_flags_come_from_toml_too(cli):
-    Path("job.toml").write_text('[detect]\nmethod = "sam"\ntarget = ["paint.csv"]\nreport = false')
-    assert cli("detect", "scene.hdr", "--config", "job.toml", "--out", "o")[0] == 0
-    assert json.loads(Path("o/run.json").read_text())["method"] == "sam"
+@pytest.mark.parametrize("title", ["[detect]", "[Detect]", "", "[train]\nseed = 1\n[detect]"])
+@pytest.mark.parametrize("flag", ["--config job.toml", "--config=job.toml"])
+def test_flags_come_from_toml_too(cli, title, flag):
+    flags = 'method = "sam"\ntarget = ["paint.csv"]\nreport = false\ndrop_bands = "1-4"'
+    Path("job.toml").write_text(f"{title}\n{flags}")
+    assert cli("detect", "scene.hdr", *flag.split(), "--out", "o")[0] == 0
+    run = json.loads(Path("o/run.json").read_text())
+    assert (run["method"], run["bands_used"]) == ("sam", 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("[detection]\nmethod = 'sam'", "[detection]"), ("colour = 1", "colour"), ("[a", "TOML")],
+)
+def test_nothing_in_a_toml_file_is_passed_over(cli, text, cause):
+    Path("job.toml").write_text(text)
+    code, _, err = cli(
+        "detect", "scene.hdr", "--method", "rx", "--config", "job.toml", "--out", "o"
+    )
+    assert code != 0 and cause in err
+
+
+def test_a_name_that_the_console_cannot_show_is_spelled_out():
+    Path("paint.csv").write_text("nm,\u03b1-quartz\n" + Path("paint.csv").read_text(), "utf-8")
+    words = ["-m", "cubespot", "detect", "scene.hdr", "--target", "paint.csv", "--out", "o"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u03b1-quartz" in subprocess.check_output([sys.executable, *words], env=environment)
+
+
+def test_a_file_name_that_looks_like_json(cli):
+    Path("bare.npy").rename("[2024] a.npy")
+    assert cli("detect", "[2024] a.npy", "--method", "rx", "--no-report", "--out", "o")[0] == 0
+    assert listed("o") == [(5, 7), (20, 31)]
 
 
 def test_a_batch_goes_on_after_a_bad_file_and_a_rerun_skips_what_is_finished(cli):
@@ -122,7 +152,7 @@ def test_a_pattern_counts_a_header_and_its_data_once_and_keeps_equal_names_apart
             Path(folder, name).write_bytes(Path(name).read_bytes())
     assert cli("detect", "[xy]/*", "--target", "paint.csv", "--no-report", "--out", "o")[0] == 0
     names = sorted(path.name for path in Path("o").iterdir())
-    assert names == ["summary.csv", "x-scene.img", "y-scene.img"]
+    assert names == ["detections.csv", "run.json", "summary.csv", "x-scene.img", "y-scene.img"]
 
 
 def test_sensitivity_says_what_would_be_found(cli):

@@ -45,6 +45,11 @@ def test_a_cluster_gives_the_local_scores(client, scene, method):
     assert peaks(remote) == [(20, 30), (140, 5)]
 
 
+def test_a_cluster_object_or_its_address_stands_for_its_client(client, scene):
+    for scheduler in (client.cluster, client.scheduler.address):
+        assert peaks(cubespot.detect(*scene, "mf", scheduler=scheduler)) == [(20, 30), (140, 5)]
+
+
 def test_the_command_spreads_many_scenes_over_a_cluster(client, scene, cli):
     np.save("b.npy", np.asarray(cubespot.open_cube("a.hdr"))[:50])
     words = ["--target", "target.npy", "--no-report", "--scheduler", client.scheduler.address]

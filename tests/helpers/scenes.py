@@ -2,6 +2,9 @@
 
 import numpy as np
 
+import cubespot
+from cubespot.background.estimate import estimate_moments
+
 
 def mixed_scene(rows=40, cols=50, bands=24, seed=0, noise=0.004):
     """A float64 background of five smooth materials, and a sixth to look for."""
@@ -25,3 +28,9 @@ def planted(cube, target, places, fill=1.0):
 
 def peaks(result, **options):
     return sorted((d.peak_row, d.peak_col) for d in result.detections(**options))
+
+
+def measured(cube, **options):
+    """The scene and the background that a detector is given."""
+    scene, moments, _ = estimate_moments(*cubespot.open_cube(cube).screened(), **options)
+    return scene, cubespot.Background(moments)

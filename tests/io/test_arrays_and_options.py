@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy.io import savemat
 
+import cubespot
 from cubespot.core.errors import CubespotError, ReadError
 from cubespot.io.cube_options import CubeOptions
-from cubespot.io.cubes.memory import like_input
 from cubespot.io.masks import read_image, read_mask
 from cubespot.io.opening import open_cube
 
@@ -51,8 +51,9 @@ def test_xarray_in_and_out(values):
     assert_array_equal(cube.read(), values)
     assert_array_equal(cube.wavelengths, NM)
     assert (cube.georef.crs, cube.georef.transform) == ("EPSG:32633", GRID)
-    result = like_input(values[..., :2], array, ["a", "b"])
-    assert result.sel(x=500045, y=3999985, target="b") == values[0, 1, 1]
+    found = cubespot.detect(array, values[0, :2], "sam", window="0:5,1:")
+    result = found.to_xarray()
+    assert result.sel(x=500045, y=3999985, target="target 2") == pytest.approx(1)
     assert "spatial_ref" in result.coords
 
 
@@ -69,8 +70,8 @@ def test_options_survive_json(tmp_path, values):
         mask=tmp_path / "mask.npy",
         window=np.s_[1:5, 2:],
     )
-    cube = open_cube(tmp_path / "a.npy", **json.loads(json.dumps(options.model_dump())))
-    lost = (values == values[1, 2, 0]) | (values[..., :1] <= 50)
+    cube = open_cube(tmp_path / "a.npy", **json.loads(json.dumps(options.model_dump(mode="json"))))
+    lost = (values == values[1, 2, 0]) | (values[..., :1] <= 50) | ~cube.bands.good
     assert_array_equal(cube.read(), np.where(lost, np.nan, values / 2)[1:5, 2:])
     assert cube.bands.good.tolist() == [False, True, True, False, False]
     assert (cube.origin, len(cube.files)) == ((1, 2), 2)
@@ -100,7 +101,6 @@ def test_wavelengths_from_a_file(tmp_path, values, text):
         ({"wavelengths": "400,500"}, "2 values.*5 bands"),
         ({"mask": np.ones((11, 7))}, "swapped"),
         ({"mosaic": 4}, "one band"),
-        ({"colour": 1}, "no option"),
     ],
 )
 def test_wrong_options(values, options, message):
@@ -119,3 +119,15 @@ def test_masks_and_score_maps(tmp_path, values):
     assert_array_equal(read_image(tmp_path / "a.tif")[..., 0], np.where(truth, 1, np.nan))
     with pytest.raises(CubespotError, match="looks like a cube"):
         read_mask(f"{tmp_path}/a.mat:data", (7, 11))
+
+
+def test_an_image_that_spy_has_opened(envi, values):
+    import spectral
+    from spectral.io.spyfile import SubImage
+
+    extra = "wavelength = {450,550,650,750,850}\nreflectance scale factor = 100"
+    image = spectral.open_image(envi(values, extra))
+    for opened in (image, image.load()):
+        np.testing.assert_allclose(open_cube(opened), values / 100, rtol=1e-6)
+        assert_array_equal(open_cube(opened).wavelengths, NM)
+    assert open_cube(SubImage(image, (1, 4), (2, 9))).shape == (3, 7, 5)

@@ -207,8 +207,7 @@ def test_neon(tmp_path, values):
             b"WGS-84,  units=Meters, 0"
         )
     cube = open_cube(tmp_path / "neon.h5")
-    assert_allclose(cube.read(), values / 10000, rtol=1e-6)
-    assert cube.bands.good.tolist() == [True, True, False, True, True]
+    assert_allclose(cube.read(), values / [1e4, 1e4, np.nan, 1e4, 1e4], rtol=1e-6)
     assert_array_equal(cube.wavelengths, NM)
     assert (cube.format, cube.georef.crs, cube.georef.transform) == ("NEON", "EPSG:32618", GRID)
 

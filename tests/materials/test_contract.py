@@ -4,11 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from scenes import mixed_scene, peaks, planted
+from scenes import measured, mixed_scene, peaks, planted
 
 import cubespot
 from cubespot.core.extras import has_extra
-from cubespot.engine.scene import survey
 from cubespot.materials.detectors.registry import DETECTORS
 
 PLACES = [(5, 7), (20, 31), (33, 12)]
@@ -66,7 +65,11 @@ def test_works_on_odd_shapes(search, shape):
     cube, target = mixed_scene(*shape)
     result = search(cube, target)
     assert np.isfinite(result).all()
-    assert all(d.area >= 1 for d in result.detections())
+    assert result.scores.shape == shape[:2]
+    assert np.count_nonzero(result.mask) == sum(d.area for d in result.detections())
+    if shape[2] > 5:  # enough to tell a target by
+        place = (shape[0] // 2, shape[1] // 2)
+        assert place in peaks(search(planted(cube, 2 * target - 0.2, [place])[0], 2 * target - 0.2))
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e4])
@@ -94,8 +97,37 @@ def test_each_of_several_targets_gets_its_layer(search, method, scene):
 def test_the_scorer_pickles_and_block_size_does_not_matter(search, scene):
     cube, _, target = scene
     result = search(cube, target)
-    small = survey(cubespot.open_cube(cube), block_pixels=37)
-    scorer = pickle.loads(pickle.dumps(result.detector.fit(small, result.query)))
+    small, background = measured(cube, block_pixels=37)
+    scorer = pickle.loads(pickle.dumps(result.detector.fit(small, background, result.query)))
     np.testing.assert_allclose(
         scorer.score(small, 1), result.layers, atol=1e-3 * np.ptp(result.layers)
     )
+
+
+def test_a_scorer_leaves_its_pixels_as_they_are(search, scene):
+    cube, _, target = scene
+    result = search(cube, target)
+    pixels = (cube[:4].reshape(-1, 24) - result.scene.centre).astype(np.float32)
+    pixels.flags.writeable = False
+    scorer = getattr(result.scorer, "features", result.scorer)
+    np.testing.assert_array_equal(scorer(pixels), scorer(pixels))
+
+
+def test_a_background_of_the_scene_itself_changes_nothing_and_another_does(method, scene):
+    cube, truth, target = scene
+    options = {"method": method, **QUICK.get(method, {})}
+    plain = cubespot.detect(cube, target, **options)
+    own = cubespot.detect(cube, target, background=cubespot.Background.of(cube), **options)
+    np.testing.assert_allclose(own, plain, atol=1e-3 * np.ptp(plain))
+    assert own.notes == plain.notes
+    clean = cubespot.Background.of(mixed_scene(60, 60)[0])
+    other = cubespot.detect(cube, target, background=clean, **options)
+    assert other.scores[truth].min() > other.scores[~truth].max()
+    assert np.allclose(other, plain, atol=1e-5) == (method == "sam")
+
+
+def test_changing_the_array_afterwards_changes_nothing(search, scene):
+    cube, _, target = scene
+    expected, result = search(cube, target).detections(), search(cube, target)
+    cube[:] = cube[::-1]
+    assert result.detections() == expected

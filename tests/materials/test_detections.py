@@ -45,7 +45,7 @@ def test_the_stated_rate_holds_on_pixels_that_the_fit_never_saw(method):
 
 def test_the_rx_rate_holds_on_a_real_scene(data):
     result = cubespot.detect(data / "scenes/enmap-potsdam.tif", method="rx", false_alarm_rate=1e-3)
-    assert 0.5e-3 < np.sum(result.scores > result.thresholds[0]) / result.scene.moments.count < 2e-3
+    assert 0.5e-3 < np.sum(result.scores > result.thresholds[0]) / result.scene.count < 2e-3
 
 
 @pytest.mark.parametrize("method", WITH_TARGET)

@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import cubespot
 from cubespot.core.errors import MismatchError
-from cubespot.materials.labelling import label_pixels
+from cubespot.materials.regions import label_pixels
 
 SPY = {
     "ace": spectral.ace,

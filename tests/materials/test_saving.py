@@ -1,10 +1,7 @@
 import csv
 import json
-import os
-import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +15,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import cubespot
 from cubespot.core.errors import MismatchError, OptionError, ReadError
 from cubespot.io.labels import read_dataset
-from cubespot.materials.saving import SaveOptions, check_destination
-from cubespot.runs import record
-from cubespot.runs.record import is_finished, read_run
+from cubespot.materials import record
+from cubespot.materials.saving import SaveOptions
+from cubespot.runs.record import read_run
 
-PLAIN = {"scores.tif", "detections.csv", "run.json"}
+PLAIN = {"scores.tif", "detections.csv", "targets.csv", "run.json"}
 
 
 def names(folder):
@@ -184,19 +181,6 @@ def test_other_records_are_refused_with_the_cause(tmp_path, content, cause):
         (tmp_path / "run.json").write_bytes(content)
     with pytest.raises(ReadError, match=cause):
         read_run(tmp_path)
-    assert not is_finished(tmp_path, {})
-
-
-def test_a_rerun_can_tell_what_is_finished(result, scene_file, tmp_path):
-    copy, request = Path(shutil.copy(scene_file, tmp_path)), {"window": (1, 2), "target": Path("a")}
-    saved = replace(result, inputs=(copy,), request=request)
-    first, second = (saved.save(tmp_path / name, report=False) for name in "ab")
-    assert is_finished(first, request) and is_finished(second, request)
-    assert not is_finished(first, request | {"method": "sam"})
-    (first / "scores.tif").unlink()
-    assert not is_finished(first, request)
-    os.utime(copy, (1, 1))
-    assert not is_finished(second, request)
 
 
 def test_a_truth_mask_gives_metrics(result, tmp_path):
@@ -229,9 +213,8 @@ def test_a_truth_mask_of_the_whole_file_fits_a_window(windowed, tmp_path):
     ],
 )
 def test_what_could_not_be_saved_is_refused_before_the_search(result, options, error, cause):
-    known = {"cube": result.scene.cube, "detector": result.detector}
     with pytest.raises(error, match=cause):
-        check_destination(Path("unused"), SaveOptions(**options), **known)
+        SaveOptions(**options).check(result.scene.cube, result.detector, materials=1)
 
 
 def test_the_suppressed_cube_opens_with_its_wavelengths(scene_file, paints, tmp_path):

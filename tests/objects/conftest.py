@@ -52,7 +52,7 @@ def blob_model(tmp_path, monkeypatch):
         for workflow in ("predict", "validate"):
             monkeypatch.setattr(
                 f"cubespot.objects.{workflow}.load_model",
-                lambda path, device: Model(description, BlobRunner()),
+                lambda path, device="cpu": Model(description, BlobRunner()),
             )
         (tmp_path / "model.safetensors").touch()
         return tmp_path / "model.safetensors"

@@ -1,6 +1,5 @@
 """Each block against its equations, worked out separately in NumPy."""
 
-import copy
 from itertools import combinations, product
 
 import numpy as np
@@ -20,9 +19,8 @@ from cubespot.objects.model.sda import SpectralDiscrepancy
 from cubespot.objects.model.sdcm import Sdcm
 from cubespot.objects.model.sgg import SpectralGate
 from cubespot.objects.training.loss import assign, detection_loss
-from cubespot.objects.training.optimiser import Muon, rate_share
+from cubespot.objects.training.optimiser import rate_share
 from cubespot.objects.training.options import TrainOptions
-from cubespot.objects.training.speed import speed_up_depthwise
 
 
 @pytest.fixture(autouse=True)
@@ -232,30 +230,6 @@ def test_presets_have_their_stated_size(preset, low, high):
     with torch.device("meta"):
         model = Sdcm(describe(TrainOptions(preset=preset).architecture(), 640))
     assert low < sum(weight.numel() for weight in model.parameters()) < high
-
-
-@pytest.mark.parametrize(("stride", "side"), [(1, 8), (2, 8), (2, 7)])
-def test_the_quick_depthwise_gradients_equal_torchs(stride, side):
-    plain = torch.nn.Conv2d(4, 4, 5, stride, 2, groups=4, bias=False)
-    quick, image = copy.deepcopy(plain), torch.randn(2, 4, side, 10, requires_grad=True)
-    speed_up_depthwise(quick)
-    assert "Depthwise" in type(quick(image).grad_fn).__name__
-    torch.testing.assert_close(
-        *(torch.autograd.grad(c(image).square().sum(), (image, c.weight)) for c in (quick, plain))
-    )
-
-
-def test_muon_steps_as_torchs_does():
-    ours, theirs = (torch.nn.Parameter(torch.zeros(8, 24)) for _ in range(2))
-    optimisers = [
-        Muon([ours], lr=0.1, weight_decay=0.1, dtype=torch.float32),
-        torch.optim.Muon([theirs], 0.1, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-    ]
-    for gradient in torch.randn(3, 8, 24):
-        for weight, optimiser in zip((ours, theirs), optimisers, strict=True):
-            weight.grad = gradient.clone()
-            optimiser.step()
-    torch.testing.assert_close(ours, theirs, atol=3e-3, rtol=0)
 
 
 def test_the_papers_schedule_is_polynomial():

@@ -101,14 +101,14 @@ def test_tiles_stay_small_however_large_the_scene(shape):
 
 
 def test_a_large_cube_is_never_read_whole(model, monkeypatch):
-    sizes, read = [], Cube.read
+    sizes, read = [], Cube.read_and_count
 
     def measured(*arguments):
         values = read(*arguments)
-        sizes.append(len(values))
+        sizes.append(len(values[0]))
         return values
 
-    monkeypatch.setattr(Cube, "read", measured)
+    monkeypatch.setattr(Cube, "read_and_count", measured)
     assert len(model.predict(np.broadcast_to(np.float32(0.2), (3000, 20, BANDS)))) == 0
     assert max(sizes) <= 768
 
@@ -142,8 +142,28 @@ def test_a_cube_with_other_bands_is_refused_by_name(model, tmp_path, rng):
 def test_reflectance_times_10000_is_converted_and_other_units_are_refused(model, rng):
     cube = scene(rng)[0]
     assert_same(model.predict(cube * 10_000), model.predict(cube))
-    with pytest.raises(MismatchError, match="same units"):
-        model.predict(cube * 255)
+    assert model.match(cube * 250).cube.gain[0] == 0.01  # as bright as the training set, in percent
+    for factor in (2000, 60, 0.01):
+        with pytest.raises(MismatchError, match="same units"):
+            model.predict(cube * factor)
+    assert model.match(cube / 15).cube.gain is None  # a dark scene
+    assert model.match(cubespot.open_cube(cube / 100, scale=1)).notes == ()
+
+
+def test_units_are_judged_where_there_is_data(model, rng):
+    cube, wide = scene(rng)[0], np.full((640, 640, BANDS), np.nan, np.float32)
+    wide[64:128, 192:256] = cube * 10_000
+    assert_same(model.predict(wide), model.predict(wide / 10_000))
+
+
+@pytest.mark.parametrize("place", [np.s_[:, 30:34], np.s_[:4], np.s_[50, 50, 3]])
+@pytest.mark.parametrize("fill", [-999, 65535, -99999, 3e11])
+def test_undeclared_fill_and_extreme_values_act_as_no_data(model, rng, caplog, place, fill):
+    blank = scene(rng)[0]
+    spoilt = blank.copy()
+    blank[place], spoilt[place] = np.nan, fill
+    assert_same(model.predict(spoilt), model.predict(blank))
+    assert "for no-data" in caplog.text
 
 
 def test_band_importance_is_zero_for_a_band_that_the_model_ignores(rng):

@@ -1,10 +1,12 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,20 +14,21 @@ import pytest
 import timm
 import torch
 from safetensors.torch import load_file, save_file
-from squares import CLASSES, write_set
+from squares import CLASSES, SAVED, write_set
 
 import cubespot
 from cubespot.core.errors import CubespotError, MismatchError, OptionError, OutputError, ReadError
 from cubespot.io.labels import read_dataset
 from cubespot.objects.model.sdcm import Sdcm
-from cubespot.objects.training import clock, crops, learner, scenes
+from cubespot.objects.training import clock, crops, learner, loss, scenes
 from cubespot.objects.training.checkpoints import State, read_last
 from cubespot.objects.training.options import TrainOptions
 from cubespot.objects.training.pretrained import load_pretrained
+from cubespot.objects.training.processes import Processes
 
 
 def prepared(path, **options):
-    found, facts = scenes.survey(read_dataset(path), None)
+    found, _, facts = scenes.check_cubes(read_dataset(path), None)
     model = Sdcm(scenes.describe(found, facts, TrainOptions(**options)))
     model.filter.fit(*scenes.pixel_moments(found, model.description.span), None)
     return found, model
@@ -52,19 +55,21 @@ def test_training_learns_classes_that_differ_only_in_spectrum(labelled, tiny, tm
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(labelled, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(crops.Crops, "remember", lambda *_: None)
-    data, options = labelled / "train.json", {"epochs": 3, "seed": 5, **tiny}
+    # So early in a run, no box is confident enough to count as a false alarm.
+    monkeypatch.setattr(loss, "_FALSE_ALARM_SCORE", 0)
+    data, options = labelled, {"epochs": 6, "seed": 5, **tiny}
     whole = cubespot.train(data, out=tmp_path / "whole", **options)
 
-    def interrupt(self, batch, rate, step, real=learner.Learner.step):
-        if step == 3:
-            raise KeyboardInterrupt
-        return real(self, batch, rate, step)
+    def interrupt(step, value):
+        if step == 2:  # between the forward pass and the update
+            signal.raise_signal(signal.SIGINT)
+        return value
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(learner.Learner, "step", interrupt)
+        on_loss(patch, interrupt)
         cubespot.train(data, out=tmp_path / "cut", **options)
-    assert read_last(tmp_path / "cut")[1].steps == 3
+    state = read_last(tmp_path / "cut")[1]
+    assert (state.steps, len(state.hard_negatives)) == (3, 12)
     with pytest.raises(OutputError, match="--resume"):
         cubespot.train(data, out=tmp_path / "cut", **options)
     with pytest.raises(MismatchError, match="other data"):
@@ -72,7 +77,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(labelled, tiny, tmp_path
     with pytest.raises(OptionError, match="another epochs"):
         cubespot.train(data, out=tmp_path / "cut", resume=True, epochs=9)
     resumed = cubespot.train(data, out=tmp_path / "cut", resume=True)
-    torch.testing.assert_close(load_file(resumed.best), load_file(whole.best), atol=0, rtol=0)
+    for ours, theirs in (resumed.best, whole.best), (resumed.last, whole.last):
+        torch.testing.assert_close(load_file(ours), load_file(theirs), atol=0, rtol=0)
+    assert read_last(tmp_path / "cut")[1].history == read_last(tmp_path / "whole")[1].history
 
     before = whole.best.read_bytes()
     with pytest.raises(OutputError, match="--overwrite"):
@@ -229,11 +236,11 @@ def test_without_a_network_the_error_names_the_way_out(labelled, tmp_path, monke
     ("box", "side", "scale"), [(4, 20, 6.4), (9, 2000, 3), (30, 512, 1), (240, 1000, 0.1)]
 )
 def test_the_scale_follows_the_box_sizes(box, side, scale):
-    sample = SimpleNamespace(xyxy=np.array([[0, 0, box, box]]))
-    facts = {"classes": ("a",), "bands": 3}
-    described = scenes.describe(
-        [scenes.Scene(sample, (side, side), None, 1)], facts, TrainOptions()
+    cube = SimpleNamespace(
+        sample=SimpleNamespace(xyxy=np.array([[0, 0, box, box]])), shape=(side, side)
     )
+    facts = {"classes": ("a",), "bands": 3}
+    described = scenes.describe([cube], facts, TrainOptions())
     assert described.window / described.span == pytest.approx(
         max(scale, described.window / side), rel=0.01
     )
@@ -258,7 +265,7 @@ def test_regions_of_uncounted_objects_are_blanked(tmp_path):
     data = write_set(
         tmp_path, "train", count=1, seed=0, change=lambda d: d["annotations"].append(crowd)
     )
-    (first,), _ = scenes.survey(read_dataset(data), None)
+    (first,), _, _ = scenes.check_cubes(read_dataset(data), None)
     blank = np.isnan(first.read(slice(1, 64), slice(0, 64))[..., 0])
     left, top, right, bottom = first.sample.xyxy[0].astype(int)
     assert blank[0].all()
@@ -271,3 +278,90 @@ def test_the_ablation_switches_reach_the_stored_model(labelled, tiny, tmp_path, 
     assert cli("train", labelled / "train.json", "--out", tmp_path, "--epochs", 1, *words)[0] == 0
     design = cubespot.load_model(tmp_path).description.architecture
     assert (design.streams, design.sda, design.sgg, design.top_k) == (1, False, True, 0.25)
+
+
+def test_overwrite_keeps_the_old_model_until_the_new_one_has_finished(
+    labelled, tiny, tmp_path, monkeypatch
+):
+    def files():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    def interrupt(step, value):
+        signal.raise_signal(signal.SIGINT)
+        return value
+
+    cubespot.train(labelled, out=tmp_path, epochs=1, **tiny)
+    before = files()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        on_loss(patch, interrupt)
+        cubespot.train(labelled, out=tmp_path, epochs=2, overwrite=True, **tiny)
+    assert files() == before
+    run = cubespot.train(labelled, out=tmp_path, resume=True)
+    assert run.steps == cubespot.load_model(run.best).description.training["steps"] == 4
+    assert {path.name for path in tmp_path.iterdir()} == set(before)
+
+
+def test_a_strangers_weights_are_never_replaced(labelled, tiny, tmp_path):
+    save_file({"weight": torch.zeros(1)}, tmp_path / "best.safetensors")
+    with pytest.raises(OutputError, match="no record"):
+        cubespot.train(labelled, out=tmp_path, epochs=1, overwrite=True, **tiny)
+
+
+def test_an_unfinished_run_of_the_first_release_resumes(labelled, tmp_path):
+    shutil.copy(SAVED.with_name("last-1.safetensors"), tmp_path / "last.safetensors")
+    model, state, tensors = read_last(tmp_path)
+    restored = learner.Learner(model, Processes(torch.device("cpu")), paper=False)
+    restored.restore(tensors)
+    momentum = restored.optimisers[0].state_dict()["state"][0]["momentum_buffer"]
+    assert state.steps == 3 and momentum.any() and torch.equal(momentum, tensors["0.0.momentum"])
+    assert cubespot.train(labelled / "train.json", out=tmp_path, resume=True).steps == 6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mapped files")
+def test_a_checkpoint_is_not_mapped_once_read_so_windows_can_replace_it(tmp_path):
+    shutil.copy(SAVED.with_name("last-1.safetensors"), tmp_path / "last.safetensors")
+    _, _, tensors = read_last(tmp_path)
+    assert tensors and str(tmp_path) not in Path("/proc/self/maps").read_text()
+
+
+def test_each_run_of_a_process_gets_the_device_that_it_asks_for(
+    labelled, tiny, tmp_path, monkeypatch
+):
+    cubespot.train(labelled / "train.json", out=tmp_path / "first", epochs=1, **tiny)
+    devices = []
+
+    def stop(model, device):
+        devices.append(device)
+        raise CubespotError
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(learner, "place", stop)
+    for device in ("cuda", "cpu"):
+        with pytest.raises(CubespotError):
+            cubespot.train(labelled, out=tmp_path / device, device=device, **tiny)
+    assert [device.type for device in devices] == ["cuda", "cpu"]
+
+
+def test_an_encoder_with_weights_that_get_no_gradient(labelled, tiny, tmp_path):
+    options = tiny | {"encoder": "hrnet_w18_small", "epochs": 1}
+    assert cubespot.train(labelled / "train.json", out=tmp_path, **options).steps == 2
+
+
+def test_beside_trainval_alone_the_test_split_chooses_the_weights(labelled, tiny, tmp_path):
+    folder = shutil.copytree(labelled, tmp_path / "set")
+    (folder / "train.json").rename(folder / "trainval.json")
+    (folder / "val.json").rename(folder / "test.json")
+    assert cubespot.train(folder, out=tmp_path / "run", epochs=1, **tiny).map50 is not None
+
+
+def test_fill_and_extreme_values_do_not_reach_the_spectral_filter(labelled, tiny, tmp_path):
+    filters = []
+    for fill in (np.nan, -99999):
+        folder = shutil.copytree(labelled, tmp_path / str(fill))
+        for path in folder.glob("train*.npy"):
+            cube = np.load(path)
+            cube[:, :2], cube[30, 30, 2] = fill, -1e6 * fill
+            np.save(path, cube)
+        filters.append(prepared(folder / "train.json")[1].filter.state_dict())
+    torch.testing.assert_close(*filters)

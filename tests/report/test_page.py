@@ -16,8 +16,8 @@ from cubespot.report import page as pages
 from cubespot.report.overview import overview
 from cubespot.report.page import render
 from cubespot.report.preview import preview
+from cubespot.report.table import Table
 from cubespot.runs.record import read_run
-from cubespot.runs.tables import Table
 
 HOSTILE = ["</script><script>alert(1)</script>", "=1+1 <img src=x onerror=alert(1)> {{7*7}}"]
 YELLOW = (255, 214, 10)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from cubespot.core.errors import OutputError
+from cubespot.runs.folder import locked
 from cubespot.runs.record import read_run
 
 resource = pytest.importorskip("resource")
@@ -20,7 +21,7 @@ SEARCH = ("--target-pixel", "11,21", "--method", "mf")
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
 
 
 def refused(outcome, cause):
@@ -40,8 +41,8 @@ def test_killed_while_writing(scene_file, earlier, cli, again):
     script = """if True:
         import os, signal
         from cubespot import cli
-        from cubespot.materials import saving as save
-        save.write_run = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        from cubespot.runs import job
+        job.write_run = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
         cli.main()
     """
     assert subprocess.run([sys.executable, "-c", script, *words]).returncode == -signal.SIGKILL
@@ -129,7 +130,7 @@ def test_running_twice_into_one_folder(scene_file, earlier, cli):
     assert refused(cli(*words), "--overwrite")
     assert contents(earlier) == before
     assert cli(*words, "--overwrite")[0] == 0
-    tables = {"detections.csv", "detections.geojson", "run.json"}
+    tables = {"detections.csv", "detections.geojson", "targets.csv", "run.json"}
     assert set(contents(earlier)) == {"notes.txt", "scores.img", "scores.hdr", *tables}
 
 
@@ -181,3 +182,48 @@ def test_a_record_cannot_name_other_files_for_removal(result, earlier):
     (earlier.parent / "notes.txt").write_text("mine")
     result.save(earlier, overwrite=True, report=False)
     assert (earlier.parent / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["report.html", "scores.tif", "detections.csv", "run.json"])
+def test_a_strangers_file_is_never_replaced_and_is_found_before_the_search(
+    scene_file, tmp_path, cli, monkeypatch, name
+):
+    monkeypatch.setattr("cubespot.materials.files.detect", None)
+    (tmp_path / name).write_text("the user's own")
+    assert refused(cli("detect", scene_file, *SEARCH, "--out", tmp_path, "--overwrite"), name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the user's own"]
+
+
+def test_a_folder_takes_one_run_at_a_time(scene_file, earlier, cli):
+    before, words = (
+        contents(earlier),
+        ("detect", scene_file, *SEARCH, "--out", earlier, "--overwrite"),
+    )
+    with locked(earlier):
+        other = subprocess.run([sys.executable, "-m", "cubespot", *words], capture_output=True)
+        assert (other.returncode, b"Another cubespot run" in other.stderr) == (1, True)
+        assert refused(cli(*words), "Another cubespot run")
+    assert contents(earlier) == before and len(list(earlier.iterdir())) == len(before)
+    assert cli(*words)[0] == 0
+
+
+@pytest.mark.parametrize("moves", [1, 5, 10])
+def test_a_run_killed_among_its_moves_is_completed_by_the_next(scene_file, earlier, moves):
+    script = f"""if True:
+        import os, signal
+        from cubespot import cli
+        move, left = os.replace, iter(range({moves}, 0, -1))
+        def deadly(*paths):
+            move(*paths)
+            if next(left) == 1:
+                os.kill(os.getpid(), signal.SIGKILL)
+        os.replace = deadly
+        cli.main()
+    """
+    words = ["detect", scene_file, *SEARCH, "--no-report", "--out", earlier, "--overwrite"]
+    assert subprocess.run([sys.executable, "-c", script, *words]).returncode == -signal.SIGKILL
+    assert "run.json" not in contents(earlier)
+    with locked(earlier):
+        run = read_run(earlier)
+    assert run["materials"] == ["pixel 11,21"]
+    assert {path.name for path in earlier.iterdir()} == {*run["outputs"], "run.json"}

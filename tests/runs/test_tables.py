@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from cubespot.core.cube import Cube
 from cubespot.core.georef import Georef
 from cubespot.core.source import ArraySource
-from cubespot.runs.tables import Table, write_csv, write_geojson, write_rows
+from cubespot.report.table import Table
+from cubespot.runs.tables import write_csv, write_geojson, write_rows
 
 PLAIN = Cube(ArraySource(np.zeros((10, 10, 1))))
 
@@ -27,7 +28,7 @@ def read(path, **dialect):
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-2+3", "@SUM(A1)", "  =1+1"])
 def test_a_formula_stays_text_and_a_negative_number_stays_a_number(tmp_path, name):
-    write_csv(tmp_path / "t.csv", [boxes(labels=[name])])
+    write_csv(tmp_path / "t.csv", boxes(labels=[name]))
     row = dict(zip(*read(tmp_path / "t.csv"), strict=True))
     assert (row["class"], row["score"]) == (f"'{name}", "-0.3")
 
@@ -64,7 +65,7 @@ def test_a_grid_that_is_not_on_earth_has_map_positions_only(crs):
 
 @pytest.mark.parametrize("north", [1, -1])
 def test_a_box_is_a_closed_anticlockwise_ring_in_longitude_and_latitude(tmp_path, north):
-    write_geojson(tmp_path / "t.json", [boxes(Georef((1, 0, 10, 0, north, 40), "EPSG:4326"))])
+    write_geojson(tmp_path / "t.json", boxes(Georef((1, 0, 10, 0, north, 40), "EPSG:4326")))
     (feature,) = json.loads((tmp_path / "t.json").read_text())["features"]
     (ring,) = feature["geometry"]["coordinates"]
     lon, lat = np.array(ring).T
@@ -75,15 +76,7 @@ def test_a_box_is_a_closed_anticlockwise_ring_in_longitude_and_latitude(tmp_path
 
 def test_a_box_across_the_antimeridian_stays_small(tmp_path):
     table = boxes(Georef((1000, 0, 830_000, 0, -1000, 10_000), "EPSG:32660"))
-    write_geojson(tmp_path / "t.json", [table])
+    write_geojson(tmp_path / "t.json", table)
     (feature,) = json.loads((tmp_path / "t.json").read_text())["features"]
     lon = np.abs(feature["geometry"]["coordinates"][0])[:, 0]
     assert 179.9 < lon.min() < 180 < lon.max() < 180.1
-
-
-def test_scenes_with_and_without_a_map_share_a_table(tmp_path):
-    grid = Georef((1, 0, 10, 0, -1, 40), "EPSG:4326")
-    write_csv(tmp_path / "t.csv", [boxes(), boxes(grid), boxes(grid, [], [])], named=True)
-    headings, *rows = read(tmp_path / "t.csv")
-    assert headings[0] == "scene"
-    assert [row[headings.index("lon")] for row in rows] == ["", "14.0"]

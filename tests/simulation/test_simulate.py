@@ -106,7 +106,7 @@ def test_a_library_lands_in_the_backgrounds_bands_and_units(tmp_path, library, r
     write_raster(tmp_path / "bg.tif", layers, georef=None, wavelengths=np.arange(430, 1300, 100))
     options = {"background": tmp_path / "bg.tif"}
     if not own:
-        options = {"bands": 40, "cube_options": {"wavelengths": "420:1200"}}
+        options = {"bands": 40, "wavelengths": "420:1200"}
     shapes = {"shape": "ellipse", "min_length": 8, "size": 48, "objects": 3}
     made = simulate(tmp_path / "set", target=library, images=3, **shapes, **options)
     train, val = read_dataset(made.train), read_dataset(made.val)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubespot.background.moments import Moments
-
 # Real scenes reach 1e-9 of the largest eigenvalue; duplicated or interpolated bands give less.
 _NULL = 1e-12
 # On products this small, OpenBLAS with AVX-512 skips its packing step, and saves a fifth.
@@ -14,46 +12,51 @@ _STACK, _PANEL = 64, 32
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Principal axes of bands that are each scaled to unit spread, so units do not matter."""
+    """The principal axes of bands that have each been divided by a scale."""
 
     axes: np.ndarray
     """(bands, rank): `x @ axes` has uncorrelated components."""
     variances: np.ndarray
-    """(rank,), of those components; they average about 1."""
-    spread: np.ndarray
-    """(bands,)."""
+    """(rank,), of those components."""
 
     @classmethod
     def of(cls, matrix: np.ndarray, count: int) -> "Basis":
-        """The basis of a covariance or correlation matrix that comes from `count` pixels.
+        """For a covariance or correlation of `count` pixels, scaling each band by its spread.
 
         Directions in which no pixel varies (duplicate bands) are left out: they would turn the
         slightest error in the target into the whole score. A matrix from no more pixels than bands
         is first shrunk towards its diagonal.
         """
-        spread = np.sqrt(np.maximum(np.diag(matrix), 0))
-        spread[spread == 0] = np.inf
-        variances, axes = np.linalg.eigh(matrix / np.outer(spread, spread))
+        scale = np.sqrt(np.maximum(np.diag(matrix), 0))
+        scale[scale == 0] = np.inf
+        variances, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
         if count <= len(matrix) + 1:
             # Unseen directions get as much variance as the weaker of the seen ones.
             variances = np.maximum(variances, 0) + np.median(variances[-max(count - 1, 1) :])
         # A negative eigenvalue is rounding, and shows how large rounding is.
         kept = variances > max(_NULL * variances[-1], -2 * variances[0])
-        return cls(axes[:, kept] / spread[:, None], variances[kept], spread)
+        return cls(axes[:, kept] / scale[:, None], variances[kept])
+
+    @classmethod
+    def principal(cls, covariance: np.ndarray) -> "Basis":
+        """Every axis, widest first, scaling all bands alike by the spread along the widest."""
+        variances, axes = np.linalg.eigh(covariance)
+        # An axis may come with either sign; a network that is fed with it must not see that.
+        axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+        widest = variances[-1]
+        return cls(axes[:, ::-1] / np.sqrt(widest), np.maximum(variances[::-1], 0) / widest)
 
     def whitener(self, loading: float = 0.0) -> np.ndarray:
-        """(bands, rank). `loading` adds that share of each band's variance to the diagonal."""
+        """W, of shape (bands, rank), with W W' the inverse of the matrix.
+
+        `loading` is first added to the diagonal, as a share of each band's squared scale.
+        """
         return self.axes / np.sqrt(self.variances + loading)
 
 
-def whitener(matrix: np.ndarray, count: int) -> np.ndarray:
-    """W, of shape (bands, rank), with W W' the inverse of a covariance or correlation matrix."""
-    return Basis.of(matrix, count).whitener()
-
-
-def background_whitener(moments: Moments) -> np.ndarray:
-    """The whitener of the covariance."""
-    return whitener(moments.covariance, moments.count)
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length 1; a row of zeros stays so."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
 
 
 def unit_gain_filters(whiten: np.ndarray, targets: np.ndarray) -> np.ndarray:

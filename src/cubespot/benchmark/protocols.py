@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cubespot.core.cube import Cube
-from cubespot.core.screening import screen
 from cubespot.core.source import ArraySource
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.masks import read_image, read_mask
@@ -69,7 +68,7 @@ def implant(locate: Locate) -> Iterator[Trial]:
     """Library spectra mixed at 2% into 40 pixels of a satellite scene."""
     cube, spectra = _enmap(locate)
     values = cube.read()
-    rows, cols = np.nonzero(np.isfinite(values).any(axis=2))
+    rows, cols = np.nonzero(np.isfinite(read_image(cube)).any(axis=2))
     chosen = np.arange(_IMPLANTS) * len(rows) // _IMPLANTS + _IMPLANT_START
     truth = np.zeros(cube.shape[:2], bool)
     truth[rows[chosen], cols[chosen]] = True
@@ -132,5 +131,5 @@ def _hysu(locate: Locate) -> tuple[Cube, list[Spectrum]]:
 def _enmap(locate: Locate) -> tuple[Cube, list[tuple[str, np.ndarray]]]:
     """The scene, and each implant as a vector on its bands."""
     cube = open_cube(locate("enmap-potsdam.tif"))
-    matched = reconcile(read_library(locate("enmap-implants.csv")), cube, screen(cube).pixels)
+    matched = reconcile(read_library(locate("enmap-implants.csv")), *cube.screened())
     return cube, list(zip(matched.names, matched.values, strict=True))

@@ -15,12 +15,14 @@ from cubespot import __version__
 from cubespot.benchmark.protocols import PROTOCOLS, Locate, Trial
 from cubespot.benchmark.public_scenes import NoPublicCopyError
 from cubespot.core.errors import OptionError
-from cubespot.core.files import atomic_folder, check_outputs
+from cubespot.core.files import is_signed
 from cubespot.core.progress import log, progress
 from cubespot.materials.detect import detect
 from cubespot.materials.detectors.registry import make_detector
+from cubespot.materials.figures import plot_rocs
 from cubespot.materials.metrics import Roc, evaluate, roc
 from cubespot.materials.result import Result
+from cubespot.runs.folder import replacing
 
 FORMAT_VERSION = 1
 _FILES = (*(f"roc-{protocol}.png" for protocol in PROTOCOLS), "benchmark.json")
@@ -68,8 +70,18 @@ def benchmark(
         raise OptionError(
             f"There is no protocol '{protocol}'. Choose from: {', '.join(PROTOCOLS)}."
         )
-    if out is not None:
-        check_outputs((out / name for name in _FILES), overwrite=overwrite)
+    if out is None:
+        return _run_all(methods, protocols, locate)
+    is_ours = is_signed(out / _FILES[-1], b'"cubespot"')
+    with replacing(out, _FILES, is_ours=is_ours, overwrite=overwrite) as stage:
+        found = _run_all(methods, protocols, locate)
+        for protocol, curves in found.curves.items():
+            plot_rocs(curves, stage / f"roc-{protocol}.png")
+        (stage / _FILES[-1]).write_text(found.as_json(), "utf-8")
+    return found
+
+
+def _run_all(methods: Sequence[str], protocols: Sequence[str], locate: Locate) -> Benchmark:
     found = Benchmark()
     for protocol in protocols:
         try:
@@ -84,8 +96,6 @@ def benchmark(
                 for method in methods:
                     _run(found, protocol, trial, method)
                     advance(1)
-    if out is not None:
-        _save(found, out, overwrite)
     return found
 
 
@@ -122,12 +132,3 @@ def _combine(key: str, runs: list[dict[str, Any]]) -> float:
         return sum(values) if key == "panels" else fmean(values)
     scenes = {run["scene"] for run in runs}
     return fmean(fmean(r["figures"][key] for r in runs if r["scene"] == s) for s in scenes)
-
-
-def _save(found: Benchmark, out: Path, overwrite: bool) -> None:
-    from cubespot.materials.figures import plot_rocs
-
-    with atomic_folder(out, _FILES, overwrite=overwrite) as stage:
-        for protocol, curves in found.curves.items():
-            plot_rocs(curves, stage / f"roc-{protocol}.png")
-        (stage / "benchmark.json").write_text(found.as_json(), "utf-8")

@@ -1,5 +1,6 @@
 """The `cubespot` command. Each subcommand is a module here, imported only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -38,7 +39,7 @@ def make_app() -> App:
         help_epilogue="Any command takes --config FILE: a TOML file of flags under [command].",
         version=__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+        default_parameter=Parameter(negative_iterable=(), negative_none=(), json_list=False),
     )
     for group, commands in COMMANDS.items():
         for name, summary in commands.items():
@@ -46,14 +47,20 @@ def make_app() -> App:
     return app
 
 
-def _take_config(app: App, words: list[str]) -> None:
-    """`--config FILE` reads flags from the TOML table named after the command."""
-    if "--config" in words[:-1]:
-        from cyclopts.config import Toml
+def _take_config(app: App, words: list[str]) -> list[str]:
+    """Read flags from the TOML file that `--config FILE` names. Returns the other words."""
+    split = (word.split("=", 1) if word.startswith("--config=") else [word] for word in words)
+    words = [part for parts in split for part in parts]
+    if "--config" not in words[:-1]:
+        return words
+    from cubespot.cli.config import read_config
 
-        at = words.index("--config")
-        app.config = Toml(words[at + 1], must_exist=True)
-        del words[at : at + 2]
+    at = words.index("--config")
+    rest = words[:at] + words[at + 2 :]
+    commands = [name for group in COMMANDS.values() for name in group]
+    if rest and rest[0] in commands:
+        app.config = read_config(words[at + 1], rest[0], commands)
+    return rest
 
 
 def _cause(error: CycloptsError) -> str:
@@ -68,12 +75,14 @@ def _cause(error: CycloptsError) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code. Our own errors print without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
+        sys.stdout.reconfigure(errors="backslashreplace")  # cp1252 has no Greek, for one
     log, handler = logging.getLogger("cubespot"), logging.StreamHandler(sys.stderr)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        app, words = make_app(), list(sys.argv[1:] if arguments is None else arguments)
-        _take_config(app, words)
+        app = make_app()
+        words = _take_config(app, list(sys.argv[1:] if arguments is None else arguments))
         code = app(words, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         print(f"Error: {_cause(error)}", file=sys.stderr)

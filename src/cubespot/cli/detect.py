@@ -1,10 +1,10 @@
 """cubespot detect"""
 
-from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from cubespot.cli.printing import print_result
+from cubespot.cli.printing import print_outcomes, print_result
 from cubespot.cli.search_flags import (
     CubeFlags,
     MethodFlags,
@@ -13,9 +13,9 @@ from cubespot.cli.search_flags import (
     flags,
     request_from,
 )
+from cubespot.io.finding import is_many
 from cubespot.materials.files import detect_file, detect_many
 from cubespot.materials.saving import SaveOptions
-from cubespot.runs.batch import SUMMARY_NAME, is_many
 
 
 def command(
@@ -41,11 +41,8 @@ def command(
     scheduler
         The address of a Dask scheduler, to run on a cluster.
     """
-    request, save = request_from(target, search, method, reading), save or SaveOptions()
+    request = replace(request_from(target, search, method, reading), save=save or SaveOptions())
     if not is_many(cubes):
-        print_result(detect_file(cubes[0], out, request, save, scheduler), out)
+        print_result(detect_file(cubes[0], out, request, scheduler), out)
         return 0
-    counts = Counter(o.status for o in detect_many(cubes, out, request, save, scheduler))
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
-    print(f"Scenes: {tally}. See {out / SUMMARY_NAME}")
-    return 1 if counts["failed"] else 0
+    return print_outcomes(detect_many(cubes, out, request, scheduler), out)

@@ -1,14 +1,14 @@
 """cubespot predict"""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from cubespot.cli.printing import print_table
+from cubespot.cli.printing import print_outcomes, print_table
 from cubespot.io.cube_options import CubeOptions
-from cubespot.objects.predict import GEOJSON, PredictOptions, predict
+from cubespot.objects.predict import PredictOptions, predict
+from cubespot.runs.findings import GEOJSON
 
 
 def command(
@@ -38,16 +38,12 @@ def command(
     """
     given = (options.model_dump() if options else {}) | (cube.model_dump() if cube else {})
     found = predict(model, cubes, out=out, overwrite=overwrite, device=device, **given)
-    if found.tables:
-        counts = Counter(label for table in found.tables for label in table.labels)
-        print_table(["class", "boxes"], [[name, str(counts[name])] for name in found.classes])
+    if found.counts is not None:
+        print_table(["class", "boxes"], [[name, str(n)] for name, n in found.counts.items()])
         print(f"These score {found.min_score:.2f} or more; --min-score sets another limit.")
         print(f"Wrote in {out}: {', '.join(file.name for file in found.files)}")
-        if unplaced := sum(not table.on_earth for table in found.tables):
-            which = "the cube has" if len(found.outcomes) == 1 else f"{unplaced} of the cubes have"
+        if found.off_the_map:
+            many = f"{found.off_the_map} of the cubes have"
+            which = many if len(found.outcomes) > 1 else "the cube has"
             print(f"Not in a map layer ({GEOJSON}): {which} no map coordinates.")
-    statuses = Counter(outcome.status for outcome in found.outcomes.values())
-    if len(found.outcomes) > 1 or statuses["failed"]:
-        tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        print(f"Cubes: {tally}. See {out / 'summary.csv'}")
-    return 1 if statuses["failed"] else 0
+    return print_outcomes(found.outcomes.values(), out) if found.outcomes else 0

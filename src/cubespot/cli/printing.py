@@ -1,11 +1,13 @@
 """Plain text for the terminal. Nothing in a name is ever taken as markup or a control code."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cubespot.materials.result import Result
+    from cubespot.runs.batch import Outcome
 
 _MOST_LISTED = 10
 _NAME_WIDTH = 40
@@ -26,6 +28,16 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     }
     for line in lines:
         print("  ".join(line[column].ljust(width) for column, width in widths.items()).rstrip())
+
+
+def print_outcomes(outcomes: "Iterable[Outcome]", out: Path) -> int:
+    """What became of a batch's scenes. Returns the exit code."""
+    from cubespot.runs.batch import SUMMARY_NAME
+
+    counts = Counter(outcome.status for outcome in outcomes)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(f"Scenes: {tally}. See {out / SUMMARY_NAME}")
+    return 1 if counts["failed"] else 0
 
 
 def print_result(result: "Result", out: Path) -> None:

@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 from cubespot.core.options import Options
 from cubespot.io.cube_options import CubeOptions
 from cubespot.materials.detect import SearchOptions
-from cubespot.materials.detectors.registry import DETECTORS
+from cubespot.materials.detectors.registry import METHOD_OPTIONS
 from cubespot.materials.files import Request, TargetOptions
 
 
@@ -20,10 +20,9 @@ def flags(title: str) -> Parameter:
 def _method_options() -> type[Options]:
     """Every method's options in one set. An unset flag leaves the method its own default."""
     fields: dict[str, Any] = {}
-    for detector in DETECTORS.values():
-        for name, field in detector.model_fields.items():
-            optional = field.annotation | None  # type: ignore[operator]
-            fields.setdefault(name, (optional, Field(None, description=field.description)))
+    for name, field in METHOD_OPTIONS.items():
+        optional = field.annotation | None  # type: ignore[operator]
+        fields[name] = (optional, Field(None, description=field.description))
     return create_model("MethodOptions", __base__=Options, **fields)
 
 

@@ -29,12 +29,7 @@ def command(
     overwrite
         Replace a dataset that is already there.
     """
-    made = simulate(
-        out,
-        overwrite=overwrite,
-        cube_options=cube.model_dump() if cube else None,
-        **(options.model_dump() if options else {}),
-    )
+    made = simulate(out, overwrite=overwrite, **dict(options or {}), **dict(cube or {}))
     for note in made.notes:
         print(printable(note))
     print_table(["class", "boxes"], [[name, str(count)] for name, count in made.counts.items()])

@@ -1,29 +1,37 @@
 """A hyperspectral image: the one place where scale, bad bands and no-data are applied."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cubespot.core.bands import Bands
+from cubespot.core.errors import MismatchError
 from cubespot.core.georef import Georef
+from cubespot.core.screening import screen
 from cubespot.core.source import Source
 from cubespot.core.spectrum import Quantity
+from cubespot.core.validity import Limits, Validity
 
 ALL = slice(None)
-
-# Files often use these without declaring them. No measurement takes such a value.
-FILL_MARKERS = (-9999.0, -32767.0, -32768.0)
-_HUGE = 1e30
-# These can be measurements, so they are fill only where every band of a pixel has one of them.
-FLAT_FILLS = (0.0, -1.0, -99.0, -999.0, 9999.0, 32767.0, 65535.0)
-_FLAT_FILL_MIN_BANDS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cube:
-    """A lazy (rows, cols, bands) image. Its values are `stored * gain + offset`."""
+    """A lazy (rows, cols, bands) image, as `open_cube` returns it.
+
+    Its values are `stored * gain + offset`, with NaN in bad bands and wherever there is no data.
+
+    Examples
+    --------
+    >>> stored = np.array([[[2, 4, 6, 8], [-9999, 3, 5, 7], [0, 0, 0, 0]]])
+    >>> cubespot.open_cube(stored, scale=0.5)[0]
+    array([[1. , 2. , 3. , 4. ],
+           [nan, 1.5, 2.5, 3.5],
+           [nan, nan, nan, nan]], dtype=float32)
+    """
 
     source: Source
     bands: Bands = field(default_factory=Bands)
@@ -33,6 +41,8 @@ class Cube:
     """(bands,), or None for 0."""
     nodata: float | None = None
     """The declared fill, as a stored value. Zero counts only where all bands of a pixel have it."""
+    valid_range: Limits | None = None
+    """The stored values that are measurements; None to judge that from a sample."""
     mask: np.ndarray | None = None
     """(rows, cols), False for pixels to leave out."""
     georef: Georef | None = None
@@ -47,6 +57,10 @@ class Cube:
     """Rows and columns of the whole file, if this cube is a window of it."""
     notes: tuple[str, ...] = ()
     """One line for each decision made while opening it."""
+    scale_given: bool = False
+    """Whether the user has vouched for the gain."""
+    rule: Validity | None = None
+    """Set by `screened`, so that every window of this cube is judged alike."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -62,6 +76,35 @@ class Cube:
     def name(self) -> str:
         """What messages call it."""
         return self.files[0].name if self.files else "the cube"
+
+    @cached_property
+    def validity(self) -> Validity:
+        """Which values and bands are valid. Working that out reads a few rows."""
+        return self.rule or self._screen()[0]
+
+    @property
+    def usable(self) -> np.ndarray:
+        """(bands,) bool: those that are not marked bad and hold data in nearly every pixel."""
+        return self.validity.usable(self.shape[2])
+
+    def screened(self, *, allow_empty: bool = False) -> tuple["Cube", np.ndarray]:
+        """The cube with its rule fixed, and (n, bands) valid pixels with NaN in unusable bands."""
+        rule, stored = self._screen()
+        cube, pixels = replace(self, rule=rule), self.scale(stored)
+        if not len(pixels) and not allow_empty:
+            raise MismatchError(
+                f"{self.name} has no valid pixel: each is NaN, fill, zero or masked, in some band "
+                "or in all. Check the file, and any --nodata, --mask or --window. Leave out "
+                "damaged bands with --drop-bands."
+            )
+        pixels[:, ~cube.usable] = np.nan
+        return cube, pixels
+
+    def rescaled(self, factor: float) -> "Cube":
+        """The cube with every value multiplied by a factor."""
+        gain = np.ones(self.shape[2]) if self.gain is None else self.gain
+        offset = None if self.offset is None else self.offset * factor
+        return replace(self, gain=gain * factor, offset=offset)
 
     def __repr__(self) -> str:
         return f"<Cube {self.name}: {' x '.join(map(str, self.shape))}, {self.source.dtype}>"
@@ -93,15 +136,20 @@ class Cube:
 
     def read(self, rows: slice = ALL, cols: slice = ALL) -> np.ndarray:
         """A (rows, cols, bands) float32 window of all bands, scaled, with NaN for no data."""
+        return self.read_and_count(rows, cols)[0]
+
+    def read_and_count(self, rows: slice = ALL, cols: slice = ALL) -> tuple[np.ndarray, int]:
+        """As `read`, and how many of those pixels held extreme values."""
         stored = self.stored(rows, cols)
-        values = self.scale(stored)
-        if (missing := self.missing(stored)) is not None:
-            values[missing] = np.nan
-        if self.nodata == 0:
-            values[~stored.any(axis=-1)] = np.nan
+        values, gaps = self.scale(stored), self.validity.gaps(stored, np.flatnonzero(self.usable))
+        for missing in (gaps.values, gaps.pixels):
+            if missing is not None:
+                values[missing] = np.nan
         if self.mask is not None:
             values[~self.mask[rows, cols]] = np.nan
-        return values
+        if self.bands.good is not None:
+            values[..., ~self.bands.good] = np.nan
+        return values, gaps.extreme
 
     def scale(
         self,
@@ -128,31 +176,15 @@ class Cube:
                 values *= gain.astype(np.float32)
         return values
 
-    def missing(self, stored: np.ndarray) -> np.ndarray | None:
-        """Which stored values are NaN, infinite or a fill marker; None if there is none."""
-        if stored.size == 0:
-            return None
-        low, high = float(stored.min()), float(stored.max())
-        wild = not -_HUGE < low <= high < _HUGE
-        found = ~(np.abs(stored) < np.float32(_HUGE)) if wild else None
-        for marker in {*FILL_MARKERS, *([float(self.nodata)] if self.nodata else [])}:
-            if stored.dtype == np.float32 and abs(marker) < _HUGE:
-                marker = float(np.float32(marker))
-            if abs(marker) < _HUGE and (wild or low <= marker <= high):
-                found = stored == marker if found is None else found | (stored == marker)
-        return found if found is not None and found.any() else None
-
-    def flat_fill(self, stored: np.ndarray) -> np.ndarray | None:
-        """Which pixels of stored (..., bands) values hold one fill value throughout, or None."""
-        if stored.shape[-1] < _FLAT_FILL_MIN_BANDS and self.nodata != 0:
-            return None
-        first = stored[..., 0]
-        flat = (first == stored[..., -1]) & (first == stored[..., stored.shape[-1] // 2])
-        if not flat.any():
-            return None
-        suspects = stored[flat]
-        flat[flat] = np.isin(suspects[:, 0], FLAT_FILLS) & (suspects == suspects[:, :1]).all(axis=1)
-        return flat
+    def _screen(self) -> tuple[Validity, np.ndarray]:
+        rule = Validity(self.nodata)
+        if self.valid_range is not None:
+            rule = replace(rule, limits=self.valid_range)
+        if self.quantity == "score":
+            rule = replace(rule, flat_fills=(0.0,) if self.nodata == 0 else ())
+        good = np.ones(self.shape[2], bool) if self.bands.good is None else self.bands.good
+        fit = self.valid_range is None and self.quantity != "score"
+        return screen(self.source, rule, good, self.mask, fit=fit, signed=self.offset is not None)
 
     def _bounded(self, rows: slice, cols: slice) -> tuple[slice, slice]:
         spans = (range(self.shape[0])[rows], range(self.shape[1])[cols])

@@ -8,7 +8,7 @@ from cubespot.core.errors import MissingExtraError
 Extra = Literal["deep", "onnx", "cluster"]
 
 _MODULES: dict[Extra, tuple[str, ...]] = {
-    "deep": ("torch", "torchvision", "timm", "safetensors", "accelerate"),
+    "deep": ("torch", "torchvision", "timm", "safetensors"),
     "onnx": ("onnxruntime", "onnx", "onnxscript"),
     "cluster": ("distributed",),
 }

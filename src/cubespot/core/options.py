@@ -1,10 +1,26 @@
 """The base of every set of options: one declaration gives flags, help and saved metadata."""
 
-from typing import Any
+import os
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
 from cubespot.core.errors import OptionError
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str | os.PathLike):
+        return None if value is None else os.fspath(value)
+    digest = f" {zlib.crc32(value.tobytes()):08x}" if hasattr(value, "tobytes") else ""
+    return f"<{type(value).__name__}{digest}>"
+
+
+FileOrObject = Annotated[
+    str | None, PlainValidator(lambda value: value), PlainSerializer(_as_text, when_used="json")
+]
+"""Text on the command line; the library takes a path, or the thing itself, too."""
 
 
 class Options(BaseModel):
@@ -17,6 +33,12 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def pick(cls, keywords: Mapping[str, Any]) -> Self:
+        """These options from among a function's `locals()`. None leaves an option its default."""
+        given = {name: keywords.get(name) for name in cls.model_fields}
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __init__(self, /, **values: Any) -> None:
         try:

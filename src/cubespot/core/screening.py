@@ -1,102 +1,109 @@
-"""A quick look at a cube: which bands are usable, and roughly where its values lie."""
+"""A quick look at a cube's rows: the limits of its values, and which bands are usable."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from cubespot.core.cube import FILL_MARKERS, Cube
-from cubespot.core.errors import MismatchError
-from cubespot.engine.windows import stored_rows
+from cubespot.core.source import Source
+from cubespot.core.validity import FEWEST_BANDS, FILL_MARKERS, Validity
 
 _SAMPLE_PIXELS = 4096
 _SAMPLE_ROWS = 24
 _SAMPLE_CHUNKS = 6
 _ENOUGH_PIXELS = 256
-# A band missing from more of the pixels than this is dropped, so that those pixels stay.
-_MOST_MISSING = 0.1
+_PIXELS_FOR_LIMITS = 512
+# A band that fails in more of the pixels than this is dropped, so that those pixels stay.
+_MOST_MISSING, _MOST_EXTREME = 0.1, 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class Screening:
-    """What a sample of a cube shows."""
+def screen(
+    source: Source,
+    rule: Validity,
+    good: np.ndarray,
+    mask: np.ndarray | None,
+    *,
+    fit: bool,
+    signed: bool,
+) -> tuple[Validity, np.ndarray]:
+    """Complete a rule from a sample. Also returns its (n, bands) stored pixels that are valid.
 
-    pixels: np.ndarray
-    """(n, bands) float32 valid pixels, with NaN in the dropped bands."""
-    dropped: dict[str, np.ndarray]
-    """Band indices, by the reason for dropping them."""
-    undeclared: tuple[float, ...]
-    """Fill values that were seen although the file does not declare them."""
+    With `fit`, the limits come from the sample too; `signed` is as for `Validity.limited_by`.
+    """
+    stored, undeclared = _sample(source, rule, good, mask)
+    dropped = {"marked bad or left out": ~good}
+    if len(stored):
+        missing = _missing(rule, stored)
+        dropped["no data"] = _failing(missing, good, _MOST_MISSING)
+        usable = good & ~dropped["no data"]
+        if fit:
+            some = slice(None, None, len(stored) // _PIXELS_FOR_LIMITS + 1)
+            pixels = np.where(missing[some], np.nan, stored[some])[:, usable]
+            rule = rule.limited_by(pixels, signed=signed)
+        gaps = rule.gaps(stored, np.flatnonzero(usable))
+        valid = np.ones(len(stored), bool) if gaps.pixels is None else ~gaps.pixels
+        if gaps.values is not None and valid.any():
+            extreme = (gaps.values & ~missing)[valid]
+            dropped["extreme values"] = _failing(extreme, usable, _MOST_EXTREME)
+            valid &= ~gaps.values[:, usable & ~dropped["extreme values"]].any(axis=1)
+        stored = stored if valid.all() else stored[valid]
+    indices = {reason: np.flatnonzero(bands) for reason, bands in dropped.items() if bands.any()}
+    return replace(rule, dropped=indices, undeclared=undeclared), stored
 
-    @property
-    def usable(self) -> np.ndarray:
-        """(bands,) bool."""
-        return ~np.isnan(self.pixels[0])
 
-
-def screen(cube: Cube) -> Screening:
-    """Sample the cube's rows, more of them if they are mostly empty."""
-    good = np.ones(cube.shape[2], bool) if cube.bands.good is None else cube.bands.good
-    if not good.any():
-        raise MismatchError(f"Every band of {cube.name} is marked bad or left out. Keep some.")
-    stored, undeclared = _sample(cube, good)
-    missing = _missing(cube, stored)
-    share = missing.mean(axis=0)
+def _failing(failed: np.ndarray, bands: np.ndarray, most: float) -> np.ndarray:
+    """Which of some bands fail too often in an (n, bands) table."""
+    share = np.count_nonzero(failed, axis=0) / len(failed)
+    working = bands & (share < 1)
+    if not working.any():
+        return np.zeros_like(bands)
     # Where most bands are patchy it is the pixels that are damaged, not the bands.
-    empty = good & (share > max(_MOST_MISSING, 2 * float(np.median(share[good & (share < 1)]))))
-    empty |= good & (share == 1)
-    usable = good & ~empty
-    pixels = cube.scale(stored[~missing[:, usable].any(axis=1)])
-    if not len(pixels):
-        raise MismatchError(
-            f"No pixel of {cube.name} has data in all its bands. "
-            "Leave out the damaged bands with --drop-bands."
-        )
-    pixels[:, ~usable] = np.nan
-    reasons = {"marked bad or left out": ~good, "no data": empty}
-    dropped = {reason: np.flatnonzero(bands) for reason, bands in reasons.items() if bands.any()}
-    return Screening(pixels, dropped, undeclared)
+    return bands & (~working | (share > max(most, 2 * float(np.median(share[working])))))
 
 
-def _sample(cube: Cube, good: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]]:
-    """Stored pixels that have data in some band, and the undeclared fills met on the way."""
-    rows, cols, _ = cube.shape
-    wanted = min(rows, max(_SAMPLE_ROWS, _SAMPLE_PIXELS // cols))
+def _sample(
+    source: Source, rule: Validity, good: np.ndarray, mask: np.ndarray | None
+) -> tuple[np.ndarray, tuple[float, ...]]:
+    """Stored pixels that have data in some band, and the undeclared fills met on the way.
+
+    More rows are read if the first are mostly empty.
+    """
+    rows, cols, bands = source.shape
+    wanted = min(rows, max(_SAMPLE_ROWS, _SAMPLE_PIXELS // max(cols, 1)))
     spread = ((np.arange(wanted) + 0.5) * rows / wanted).astype(int)
-    if rows > _SAMPLE_CHUNKS * cube.source.chunk[0] > wanted:
+    if rows > _SAMPLE_CHUNKS * source.chunk[0] > wanted:
         # One row costs as much to decode as its whole chunk, so take neighbours.
         each = -(-wanted // _SAMPLE_CHUNKS)
         spread = np.unique(np.minimum(spread[::each, None] + np.arange(each), rows - 1))
     rest = np.setdiff1d(np.arange(rows), spread)
-    kept: list[np.ndarray] = []
+    kept = [np.empty((0, bands), source.dtype)]
     fills: set[float] = set()
     count = 0
-    for visited, (row, line) in enumerate(
-        chain(*(stored_rows(cube, r) for r in (spread, rest))), 1
-    ):
-        line = np.ascontiguousarray(line if cube.mask is None else line[cube.mask[row]])
+    lines = chain(source.lines(spread), source.lines(rest)) if good.any() else ()
+    for visited, (row, line) in enumerate(lines, 1):
+        line = np.ascontiguousarray(line if mask is None else line[mask[row]])
         values = line if good.all() else line[:, good]
-        missing = _missing(cube, values)
-        empty = missing.all(axis=1)
-        if missing.any():
-            values = values[:, ~missing.all(axis=0)] if not empty.all() else values
-            fills.update(set(FILL_MARKERS) & set(np.unique(line[:, good][missing]).tolist()))
-        if (flat := cube.flat_fill(values)) is not None:
-            fills.update(values[flat, 0].tolist())
-            empty |= flat
+        gaps = rule.gaps(values)
+        empty = np.zeros(len(line), bool)
+        if gaps.values is not None:
+            fills.update(set(FILL_MARKERS) & set(np.unique(values[gaps.values]).tolist()))
+            empty |= gaps.values.all(axis=1)
+            values = values[:, ~gaps.values.all(axis=0)]
+            gaps = rule.gaps(values)
+        if gaps.pixels is not None:
+            fills.update(values[gaps.pixels, 0].tolist())
+            empty |= gaps.pixels
         chosen = np.flatnonzero(~empty)
-        kept.append(line[chosen[:: max(len(chosen) * wanted // _SAMPLE_PIXELS, 1)]])
-        count += len(kept[-1])
+        chosen = chosen[:: max(len(chosen) * wanted // _SAMPLE_PIXELS, 1)]
+        kept.append(line[chosen])
+        # A flat pixel may yet prove to be fill.
+        few_bands = values.shape[1] < FEWEST_BANDS
+        count += len(chosen) if few_bands else (values[chosen] != values[chosen, :1]).any(1).sum()
         if visited >= wanted and count >= _ENOUGH_PIXELS:
             break
-    if not count:
-        raise MismatchError(
-            f"{cube.name} has no valid pixel: all are NaN, fill, zero or masked. "
-            "Check the file, and any --nodata, --mask or --window."
-        )
-    return np.concatenate(kept), tuple(sorted(fills - {cube.nodata}))
+    return np.concatenate(kept), tuple(sorted(fills - {rule.nodata}))
 
 
-def _missing(cube: Cube, stored: np.ndarray) -> np.ndarray:
-    found = cube.missing(stored)
+def _missing(rule: Validity, stored: np.ndarray) -> np.ndarray:
+    found = rule.gaps(stored).values
     return np.zeros(stored.shape, bool) if found is None else found

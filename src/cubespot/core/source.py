@@ -1,9 +1,12 @@
 """Sources give windows of stored values and know nothing of what they mean."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+
+_STRIP_VALUES = 2**24
 
 
 class Source(ABC):
@@ -25,6 +28,22 @@ class Source(ABC):
     def window(self, rows: slice, cols: slice) -> "Source":
         """A source for part of this one."""
         return _Window(self, rows, cols)
+
+    def lines(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each of some ascending rows with its (cols, bands) values."""
+        (_, cols, bands), (height, width) = self.shape, self.chunk
+        width *= max(_STRIP_VALUES // (height * width * bands), 1)
+        spans = [slice(left, min(left + width, cols)) for left in range(0, cols, width)]
+        for group in self.by_chunk(rows) if cols else ():
+            strip = slice(group[0], group[-1] + 1)
+            parts = [self.read(strip, span)[group - group[0]] for span in spans]
+            lines = parts[0] if len(parts) == 1 else np.hstack(parts)
+            yield from zip(group.tolist(), lines, strict=True)
+
+    def by_chunk(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Split ascending rows into the groups that are decoded together."""
+        breaks = np.flatnonzero(np.diff(rows // self.chunk[0])) + 1
+        return np.split(rows, breaks) if len(rows) else []
 
 
 class ArraySource(Source):

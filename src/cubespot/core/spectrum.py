@@ -6,12 +6,29 @@ from typing import Literal
 
 import numpy as np
 
-Quantity = Literal["reflectance", "radiance"]
+Quantity = Literal["reflectance", "radiance", "score"]
+"""A score map is no measurement of light, so nothing in it is taken for fill or extreme."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A material's spectrum."""
+    """A material's spectrum.
+
+    Parameters
+    ----------
+    values
+        One value for each wavelength, or for each band of the cube.
+    wavelengths
+        In nm or micrometres.
+    name
+        What results call the material.
+
+    Examples
+    --------
+    >>> paint = cubespot.Spectrum(np.array([0.1, 0.4, 0.2]), np.array([450, 550, 650]), "paint")
+    >>> np.asarray(paint)
+    array([0.1, 0.4, 0.2])
+    """
 
     values: np.ndarray
     """(samples,) float64, NaN where missing. Reflectance declared as percent is a fraction here."""

@@ -17,11 +17,13 @@ class Block:
     """The valid pixels of a small rectangle."""
 
     values: np.ndarray
-    """(n, bands) float32, less the reader's centre, in raster order. Free to overwrite."""
+    """(n, bands) float32, less the reader's centre, in raster order."""
     place: Window
     """Its rectangle within the window."""
     valid: np.ndarray | None
     """Which pixels of the rectangle are in `values`; None for all."""
+    extreme: int = 0
+    """How many were left out for their extreme values."""
 
     def put(self, image: np.ndarray, results: np.ndarray) -> None:
         """Write (k, n) results into the window's (k, rows, cols) image."""
@@ -45,31 +47,24 @@ class BlockReader:
     """True once a pass has found every pixel valid: later passes then skip the checks."""
 
     def blocks(self, window: Cube) -> Iterator[Block]:
-        """Read a window once and yield its non-empty blocks."""
+        """Read a window once and yield its blocks, but for those of plain no-data."""
         stored = window.stored()
         runs = band_runs(self.bands)
         width = min(stored.shape[1], self.block_pixels)
         for place in tiles(stored.shape[:2], (self.block_pixels // width, width)):
             part = _pick(stored[place], runs)
-            valid = None
+            valid, extreme = None, 0
             if not self.complete:
-                valid = valid_pixels(window, part)
+                gaps = window.validity.gaps(part)
+                incomplete, extreme = gaps.incomplete(), gaps.extreme
+                valid = None if incomplete is None else ~incomplete
                 if window.mask is not None:
                     valid = window.mask[place] if valid is None else valid & window.mask[place]
             if valid is not None:
                 part = part[valid]
-            if part.size:
+            if part.size or extreme:
                 values = window.scale(part, self.bands, self.centre)
-                yield Block(values.reshape(-1, len(self.bands)), place, valid)
-
-
-def valid_pixels(cube: Cube, stored: np.ndarray) -> np.ndarray | None:
-    """Which pixels of stored (..., bands) values have data in every band; None for all."""
-    invalid = cube.flat_fill(stored)
-    if (missing := cube.missing(stored)) is not None:
-        patchy = np.asarray(missing.any(axis=-1))
-        invalid = patchy if invalid is None else invalid | patchy
-    return None if invalid is None or not invalid.any() else ~invalid
+                yield Block(values.reshape(-1, len(self.bands)), place, valid, extreme)
 
 
 def _pick(stored: np.ndarray, runs: list[slice]) -> np.ndarray:

@@ -64,18 +64,19 @@ class Cluster:
 
 @contextmanager
 def executor_for(scheduler: Any) -> Iterator[Executor]:
-    """Threads for None; otherwise the cluster at an address or behind a Dask client."""
+    """Threads for None; otherwise a Dask cluster, its address, or its client."""
     if scheduler is None:
         yield Threads()
     elif isinstance(scheduler, Threads | Cluster):
         yield scheduler
-    elif isinstance(scheduler, str):
+    elif not hasattr(scheduler, "submit"):
         require_extra("cluster", "A scheduler")
         from distributed import Client
 
+        scheduler = getattr(scheduler, "scheduler_address", scheduler)
         try:
             client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise OptionError(
                 f"No Dask scheduler answers at '{scheduler}' ({error}). Start one with "
                 "`dask scheduler`, or leave out --scheduler to run on this machine."

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.source import ArraySource
 from cubespot.engine.blocks import BlockReader
-from cubespot.engine.windows import stored_rows
+from cubespot.engine.executors import Threads
 
 SAMPLE_PIXELS = 2**15
 _FEWEST_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PixelSample:
     """Valid pixels and their positions."""
 
     rows: np.ndarray
@@ -39,7 +40,7 @@ class Sample:
         return next((c for c in (clear, ~chosen) if c.mean() > 0.2), np.ones_like(chosen))
 
 
-def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> Sample:
+def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> PixelSample:
     """Every n-th valid pixel of evenly spaced rows. It does not depend on the file's layout."""
     rows = cube.shape[0]
     share = min(SAMPLE_PIXELS / valid_count, 1)
@@ -57,7 +58,7 @@ def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> Sample:
     if not parts:
         # The valid pixels lie in a few rows between those that were tried.
         return draw_sample(cube, reader, min(valid_count // 8, SAMPLE_PIXELS * 8) or 1)
-    return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return PixelSample(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def _strips(cube: Cube, lines: int) -> Iterator[tuple[int, Cube]]:
@@ -66,6 +67,11 @@ def _strips(cube: Cube, lines: int) -> Iterator[tuple[int, Cube]]:
     if lines == rows and rows * cols <= 4 * SAMPLE_PIXELS:
         yield 0, cube
         return
-    for row, line in stored_rows(cube, (np.arange(lines) * 2 + 1) * rows // (2 * lines)):
+    chosen, source = (np.arange(lines) * 2 + 1) * rows // (2 * lines), cube.source
+    found = source.lines(chosen)
+    if source.chunk[0] > 1:  # decoding is the slow part
+        groups = Threads().run(lambda some: list(source.lines(some)), source.by_chunk(chosen))
+        found = chain.from_iterable(groups)
+    for row, line in found:
         mask = None if cube.mask is None else cube.mask[row : row + 1]
         yield row, replace(cube, source=ArraySource(line[None]), mask=mask)

@@ -1,8 +1,8 @@
 """Windows: the unit of reading and scheduling. They follow the file's own chunks."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,6 +15,8 @@ Window = tuple[slice, slice]
 _WINDOW_BYTES = 24 * 2**20
 _FEWEST_WINDOW_PIXELS = 4096
 _LOADED_BYTES = 256 * 2**20
+_COPIED_BYTES = 64 * 2**20
+_FINGERPRINT_ROWS = 16
 
 
 def tiles(shape: tuple[int, ...], size: tuple[int, int]) -> Iterator[Window]:
@@ -52,22 +54,19 @@ def decoded_if_small(cube: Cube) -> Cube:
     return cube if whole is None else replace(cube, source=ArraySource(whole))
 
 
-def stored_rows(cube: Cube, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each of some ascending rows with its (cols, bands) stored values."""
-    height = cube.source.chunk[0]
-    if height == 1:
-        yield from ((row, cube.stored(slice(row, row + 1))[0]) for row in rows.tolist())
-        return
-    groups = [g for g in np.split(rows, np.flatnonzero(np.diff(rows // height)) + 1) if len(g)]
-    for lines, group in zip(Threads().run(partial(_lines, cube), groups), groups, strict=True):
-        yield from zip(group.tolist(), lines, strict=True)
+def detached(cube: Cube) -> tuple[Cube, int | None]:
+    """The cube on a copy of the caller's array or, if that is large, with its `fingerprint`."""
+    if cube.files:
+        return cube, None
+    if np.prod(cube.shape) * cube.source.dtype.itemsize > _COPIED_BYTES:
+        return cube, fingerprint(cube)
+    return replace(cube, source=ArraySource(cube.stored().copy(order="K"))), None
 
 
-def _lines(cube: Cube, rows: np.ndarray) -> np.ndarray:
-    """Rows that share their chunks, each of which is decoded once."""
-    spans = sorted({(cols.start, cols.stop) for _, cols in windows(cube)})
-    strip = slice(rows[0], rows[-1] + 1)
-    return np.hstack([cube.stored(strip, slice(*span))[rows - rows[0]] for span in spans])
+def fingerprint(cube: Cube) -> int:
+    """A checksum of a few evenly spaced rows."""
+    rows = np.unique(np.linspace(0, cube.shape[0] - 1, _FINGERPRINT_ROWS).astype(int))
+    return zlib.crc32(b"".join(line[::8].tobytes() for _, line in cube.source.lines(rows)))
 
 
 def stored_at(

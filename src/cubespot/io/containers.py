@@ -18,10 +18,10 @@ ARRAY_SUFFIXES = (".mat", ".npy", ".npz", ".nc", ".nc4", ".h5", ".hdf5", ".he5")
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
-def open_container(path: Path) -> Container | None:
+def open_container(path: Path, suffix: str | None = None) -> Container | None:
     """List a file's variables, or give None if it is of another format."""
     start = first_bytes(path)
-    suffix = path.suffix.lower()
+    suffix = suffix or path.suffix.lower()
     if b"\x89HDF" in (start[:4], start[512:516]):
         from cubespot.io.hdf5 import list_hdf5
 

@@ -2,12 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from cubespot.core.options import Options
+from cubespot.core.options import FileOrObject, Options
 
 _NUMBER = r"\d{1,9}(?:\.\d*)?"
 _RANGE = re.compile(rf"({_NUMBER})(?:\s*[-:]\s*({_NUMBER}))?")
@@ -28,13 +29,16 @@ class CubeOptions(Options):
     """Multiply stored values by this, such as 0.0001, in place of the file's own scale."""
     nodata: float | None = None
     """The stored value that marks missing data, in place of the file's own."""
+    valid_range: str | None = None
+    """The lowest and highest stored values that are measurements, such as 0:10000. By default,
+    only values far beyond the rest of the scene are taken for no-data."""
     quantity: Literal["reflectance", "radiance"] | None = None
     """What the values measure, where the file does not say or is wrong."""
     drop_bands: str | None = None
     """Bands to leave out, counted from 1: 1-4,108-112,224."""
     drop_wavelengths: str | None = None
     """Ranges to leave out, in nm: 1340-1460,1790-1960."""
-    mask: str | None = None
+    mask: FileOrObject = None
     """An image (FILE or FILE:VARIABLE) that is zero at the pixels to leave out."""
     window: str | None = None
     """The rows and columns to use, counted from 0, ends excluded: 0:100,50:200."""
@@ -48,7 +52,7 @@ class CubeOptions(Options):
     def _nan_is_always_missing(cls, value: Any) -> Any:
         return None if isinstance(value, float | np.floating) and np.isnan(value) else value
 
-    @field_validator("wavelengths", "mask", "mosaic_offset", mode="before")
+    @field_validator("wavelengths", "mosaic_offset", mode="before")
     @classmethod
     def _list_as_text(cls, value: Any) -> Any:
         if value is None or isinstance(value, str | os.PathLike):
@@ -74,6 +78,15 @@ class CubeOptions(Options):
             parse_window(value)
         return value
 
+    @field_validator("valid_range", mode="before")
+    @classmethod
+    def _limits_as_text(cls, value: Any) -> Any:
+        if value is not None and not isinstance(value, str):
+            value = ":".join(map(str, np.ravel(value).tolist()))
+        if value is not None:
+            parse_limits(value)
+        return value
+
     @field_validator("mosaic_offset")
     @classmethod
     def _row_and_column(cls, value: str | None) -> str | None:
@@ -91,6 +104,16 @@ def parse_ranges(text: str) -> list[tuple[float, float]]:
         low, high = sorted((float(found[1]), float(found[2] or found[1])))
         ranges.append((low, high))
     return ranges
+
+
+def parse_limits(text: str) -> tuple[float, float]:
+    """'0:10000' as two numbers. An end that is left out is open."""
+    with suppress(ValueError):
+        first, last = text.replace(",", ":").split(":")
+        low, high = max(float(first or "-inf"), -1e30), min(float(last or "inf"), 1e30)
+        if low < high:
+            return low, high
+    raise ValueError("give the lowest and the highest value, such as 0:10000.")
 
 
 def parse_window(text: str) -> tuple[slice, slice]:

@@ -1,6 +1,7 @@
 """Masks and score maps, from an array or any format that holds a cube."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def read_mask(source: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def _values(cube: Cube) -> np.ndarray:
     check_size(cube.name, 4 * cube.shape[0] * cube.shape[1] * cube.shape[2])
-    return cube.read()
+    return replace(cube, quantity="score", rule=None).read()
 
 
 def _open(source: Any, shape: tuple[int, ...] | None) -> Cube:

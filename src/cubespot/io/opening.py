@@ -1,118 +1,90 @@
-"""Open a cube of any format, and apply what the user says about it."""
+"""Open a cube of any format."""
 
-import os
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from os import PathLike
+from typing import Literal, TypeAlias
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from cubespot.core.cube import Cube
-from cubespot.core.errors import MismatchError, OptionError
-from cubespot.io.cube_options import CubeOptions, parse_ranges, parse_window
 from cubespot.io.cubes.dispatch import open_source
-from cubespot.io.cubes.pictures import unpack_mosaic
-from cubespot.io.reading import describe_shape, split_selector
-from cubespot.io.units import to_bands
+
+Image: TypeAlias = str | PathLike[str] | ArrayLike
+CubeLike: TypeAlias = Cube | Image
+Numbers: TypeAlias = str | PathLike[str] | ArrayLike
+Ranges: TypeAlias = str | int | Sequence[float | Sequence[float]] | ArrayLike
+Spans: TypeAlias = str | Sequence[slice | Sequence[int | None]]
 
 
-def open_cube(source: Any, **options: Any) -> Cube:
-    options = {name: value for name, value in options.items() if value is not None}
-    mask = options.pop("mask", None)
-    chosen = CubeOptions(**options)
-    cube = open_source(source, variable=chosen.variable, band_axis=chosen.band_axis)
-    return apply_options(cube, chosen, mask)
+def open_cube(
+    source: CubeLike,
+    *,
+    variable: str | None = None,
+    band_axis: int | None = None,
+    wavelengths: Numbers | None = None,
+    scale: float | None = None,
+    nodata: float | None = None,
+    valid_range: Numbers | None = None,
+    quantity: Literal["reflectance", "radiance"] | None = None,
+    drop_bands: Ranges | None = None,
+    drop_wavelengths: Ranges | None = None,
+    mask: Image | None = None,
+    window: Spans | None = None,
+    mosaic: int | None = None,
+    mosaic_offset: Numbers | None = None,
+) -> Cube:
+    """Open a cube, without reading its values.
 
+    The keywords supply what a file lacks, or override what it says. Each also takes the text of
+    its flag, as docs/formats.md gives it.
 
-def apply_options(cube: Cube, options: CubeOptions, mask: Any) -> Cube:
-    """`mask` is a path or an array, the size of the whole image."""
-    if options.mosaic:
-        top, left = map(int, (options.mosaic_offset or "0,0").split(","))
-        cube = unpack_mosaic(cube, options.mosaic, (top, left))
-    elif options.mosaic_offset:
-        raise OptionError("--mosaic-offset needs --mosaic.")
-    if options.wavelengths:
-        cube = _with_wavelengths(cube, options.wavelengths)
-    if options.scale is not None:
-        cube = replace(cube, gain=np.full(cube.shape[2], options.scale))
-    if options.nodata is not None:
-        cube = replace(cube, nodata=options.nodata)
-    if options.quantity:
-        cube = replace(cube, quantity=options.quantity)
-    if options.drop_bands or options.drop_wavelengths:
-        cube = _without_bands(cube, options)
-    if mask is not None:
-        cube = _masked(cube, mask)
-    if options.window:
-        whole, cube = cube, cube.window(*parse_window(options.window))
-        if 0 in cube.shape:
-            raise OptionError(
-                f"The window {options.window} holds no pixel of {whole.name}, which has "
-                f"{describe_shape(whole.shape[:2])} rows and columns."
-            )
-    return cube
+    Parameters
+    ----------
+    source
+        A path or "FILE:VARIABLE", a (rows, cols, bands) array, an xarray, an image that SPy has
+        opened, or a `Cube`.
+    variable
+        The array to use in a MATLAB, HDF5, NetCDF or NPZ file.
+    band_axis
+        The axis of a plain array that holds the bands.
+    wavelengths
+        Band centres in nm or micrometres, or a file that lists them.
+    scale
+        Multiplies the stored values.
+    nodata
+        The stored value that marks missing data.
+    valid_range
+        The lowest and highest stored values that are measurements.
+    quantity
+        What the values measure.
+    drop_bands, drop_wavelengths
+        Band numbers (from 1) or pairs of them, and ranges in nm, to leave out.
+    mask
+        An image the size of the whole cube that is zero at the pixels to leave out.
+    window
+        The rows and the columns to use, as two slices or two pairs.
+    mosaic, mosaic_offset
+        The cell size of a snapshot camera's mosaic, and where its first whole cell starts.
 
+    Returns
+    -------
+    Cube
 
-def _with_wavelengths(cube: Cube, text: str) -> Cube:
-    count = cube.shape[2]
-    try:
-        if text.count(":") == 1:
-            first, last = map(float, text.split(":"))
-            centres = np.linspace(first, last, count) if abs(first) + abs(last) < 1e30 else None
-        else:
-            centres = np.array([float(word) for word in text.replace(",", " ").split()])
-        bands, notes = to_bands(centres)
-    except ValueError:
-        from cubespot.io.spectra.axis_file import read_axis
+    Examples
+    --------
+    >>> counts = np.arange(1, 25).reshape(2, 4, 3)
+    >>> cube = cubespot.open_cube(counts, wavelengths="450:650", scale=0.01, window="0:1,1:3")
+    >>> cube.shape, cube.wavelengths, cube[0, 0]
+    ((1, 2, 3), array([450., 550., 650.]), array([0.04, 0.05, 0.06], dtype=float32))
+    """
+    keywords = dict(locals())
+    if all(value is None for name, value in keywords.items() if name != "source"):
+        return open_source(source)
 
-        path, variable = split_selector(text)
-        bands, notes = read_axis(path, variable)
-        cube = _also_from(cube, path)
-    if bands.wavelengths is None:
-        raise OptionError("--wavelengths must give band centres in nm or micrometres.")
-    if (given := bands.wavelengths.size) != count:
-        remedy = f" Add --band-axis {cube.shape.index(given)}?" if given in cube.shape else ""
-        raise MismatchError(
-            f"--wavelengths gives {given} values, but {cube.name} has {count} bands.{remedy}"
-        )
-    if cube.bands.good is not None:
-        bands = replace(bands, good=cube.bands.good & (bands.good is None or bands.good))
-    kept = [note for note in cube.notes if "wavelength" not in note]
-    return replace(cube, bands=bands, notes=(*kept, *notes))
+    # Declaring the options imports pydantic, which takes longer than opening most files.
+    from cubespot.io.cube_options import CubeOptions
+    from cubespot.io.overrides import apply_options
 
-
-def _without_bands(cube: Cube, options: CubeOptions) -> Cube:
-    count = cube.shape[2]
-    good = np.ones(count, bool) if cube.bands.good is None else cube.bands.good.copy()
-    for low, high in parse_ranges(options.drop_bands or ""):
-        if low < 1 or high > count or low % 1 or high % 1:
-            raise OptionError(f"--drop-bands takes band numbers from 1 to {count}.")
-        good[int(low) - 1 : int(high)] = False
-    for ends in parse_ranges(options.drop_wavelengths or ""):
-        if cube.wavelengths is None:
-            raise OptionError(
-                f"{cube.name} has no wavelengths. Give --wavelengths, or use --drop-bands."
-            )
-        low, high = np.multiply(ends, 1000 if ends[1] < 100 else 1)
-        if low == high:
-            raise OptionError("--drop-wavelengths takes ranges, such as 1340-1460.")
-        good &= (cube.wavelengths < low) | (cube.wavelengths > high)
-    if not good.any():
-        raise OptionError(f"No band of {cube.name} would be left. Drop fewer.")
-    return replace(cube, bands=replace(cube.bands, good=good))
-
-
-def _masked(cube: Cube, source: Any) -> Cube:
-    from cubespot.io.masks import read_mask
-
-    mask = read_mask(source, cube.shape[:2])
-    if not mask.any():
-        raise MismatchError("The mask is zero everywhere, so no pixel would be left to search.")
-    if isinstance(source, str | os.PathLike):
-        cube = _also_from(cube, split_selector(source)[0])
-    return replace(cube, mask=mask if cube.mask is None else mask & cube.mask)
-
-
-def _also_from(cube: Cube, path: Path) -> Cube:
-    """Count a file among the inputs, unless it would then be taken for the cube's own name."""
-    return replace(cube, files=(*cube.files, path.absolute())) if cube.files else cube
+    options = CubeOptions.pick(keywords)
+    cube = open_source(source, variable=options.variable, band_axis=options.band_axis)
+    return apply_options(cube, options)

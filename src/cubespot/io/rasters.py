@@ -13,6 +13,7 @@ from cubespot.core.errors import OutputError
 from cubespot.core.georef import Georef
 from cubespot.core.images import each_layer
 from cubespot.io.envi_map import map_fields, wgs84_code
+from cubespot.io.units import SCORE_MAP
 
 _STRIP_BYTES = 2**18
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
@@ -39,8 +40,8 @@ def write_raster(
 ) -> None:
     """Write (count, rows, cols) layers: uint8 as it is, anything else as float32 with NaN no-data.
 
-    A .tif path gives a GeoTIFF, and a .img path gives ENVI with a .hdr beside it. `wavelengths`
-    are in nm. One layer at a time is in memory.
+    A .tif path gives a GeoTIFF, and a .img path gives ENVI with a .hdr beside it. `names` are
+    for the layers of a score map; `wavelengths` are in nm. One layer at a time is in memory.
     """
     path = Path(path)
     write = {".tif": _geotiff, ".tiff": _geotiff, ".img": _envi}.get(path.suffix.lower())
@@ -70,6 +71,7 @@ def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None
     lists = {} if georef is None else map_fields(georef)
     if names is not None:  # a header has no way to quote these characters
         plain = (" ".join(name.translate(str.maketrans("{},", "() ")).split()) for name in names)
+        lists["description"] = SCORE_MAP
         lists["band names"] = ",\n".join(name.lstrip(";") or "unnamed" for name in plain)
     if wavelengths is not None:
         fields["wavelength units"] = "Nanometers"
@@ -104,6 +106,7 @@ def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> N
         planarconfig="separate" if shape[0] > 1 else None,
         rowsperstrip=max(1, _STRIP_BYTES // (shape[2] * dtype.itemsize)),
         metadata=None,
+        description=None if names is None else SCORE_MAP,
         software="cubespot",
         extratags=tags,
         returnoffset=True,

@@ -22,6 +22,8 @@ _NANOMETRES = {"nanometres": 1, "micrometres": 1e3, "angstroms": 0.1, "millimetr
 _NANOMETRES["metres"] = 1e9
 # From the far ultraviolet to the far infrared. Units lie 1000 apart, so only one of them fits.
 _OPTICAL_NM = (100.0, 100_000.0)
+SCORE_MAP = "cubespot score map"
+"""The description that marks a raster as scores."""
 _REFLECTANCE = r"reflect|albedo|(?<![a-z])(refl?|rfl|corr|l2[acd]?|sr(?![-^\d]))(?![a-z])"
 _RADIANCE = r"(?<![a-z])(radiances?|rad|rdn)(?![a-z])"
 _RADIANCE_UNITS = r"(?<![a-z])[muµμ]?w(atts?)?(?![a-z]).{0,40}(?<![a-z])(sr|ster)|microflick"
@@ -89,6 +91,8 @@ def quantity_named(*texts: str) -> Quantity | None:
 
     Reflectance wins within one text, since it is made from radiance and not the other way.
     """
+    if any(SCORE_MAP in text for text in texts):
+        return "score"
     for text in map(str.lower, texts):
         if re.search(_RADIANCE_UNITS, text) and "reflect" not in text:
             return "radiance"

@@ -1,34 +1,34 @@
 """Find a material: from a cube and a target to a `Result`."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
+from cubespot.background.background import Background, is_saved_background
+from cubespot.background.estimate import estimate_moments
 from cubespot.core.cube import Cube
-from cubespot.core.errors import MismatchError, OptionError
-from cubespot.core.options import Options
-from cubespot.core.screening import Screening, screen
-from cubespot.core.spectrum import Spectrum
+from cubespot.core.errors import OptionError
+from cubespot.core.options import FileOrObject, Options
 from cubespot.engine.executors import executor_for
-from cubespot.engine.scene import survey
-from cubespot.engine.windows import decoded_if_small
-from cubespot.io.cubes.memory import is_xarray
-from cubespot.io.masks import read_mask
-from cubespot.io.opening import open_cube
+from cubespot.engine.windows import decoded_if_small, detached
+from cubespot.io.cube_options import CubeOptions
+from cubespot.io.cubes.memory import is_xarray, window_of
+from cubespot.io.finding import named_files
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cube
 from cubespot.io.reading import split_selector
-from cubespot.io.spectra import read_targets
 from cubespot.materials.detectors.detector import Detector, Query
-from cubespot.materials.detectors.registry import DEFAULT_METHOD, make_detector
-from cubespot.materials.picking import mean_spectrum
+from cubespot.materials.detectors.registry import DEFAULT_METHOD, METHOD_OPTIONS, make_detector
+from cubespot.materials.query import Targets, Wanted, from_cube, from_spectra
 from cubespot.materials.result import Result
 from cubespot.materials.thresholds import default_false_alarm_rate
-from cubespot.spectral.reconcile import reconcile
+from cubespot.spectral.bands import Sensor
+from cubespot.spectral.units import brightness
+
+SCENE, BATCH = "scene", "batch"
 
 
 class SearchOptions(Options):
@@ -43,31 +43,48 @@ class SearchOptions(Options):
     """List only objects whose spectrum is explained as the target mixed with background."""
     target_scale: float | None = Field(default=None, gt=0)
     """Multiply the target by this to reach the cube's units, instead of working it out."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Wanted:
-    """Spectra on all of the cube's bands, NaN where they have no value."""
-
-    values: np.ndarray
-    names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    files: tuple[Path, ...] = ()
+    background: FileOrObject = SCENE
+    """What to score against: scene for each scene's own statistics, batch for those of all the
+    scenes together, or a file: a saved background, or another cube of the same sensor."""
 
 
 def detect(
-    cube: Any,
-    target: Any = None,
+    cube: CubeLike,
+    target: Targets | None = None,
     method: str = DEFAULT_METHOD,
     *,
     target_pixel: tuple[int, int] | None = None,
-    target_mask: Any = None,
-    reject: Any = None,
+    target_mask: Image | None = None,
+    reject: Targets | None = None,
     target_scale: float | None = None,
+    background: Background | Cube | str | PathLike[str] = SCENE,
     false_alarm_rate: float | None = None,
     confirm: bool = True,
     scheduler: Any = None,
-    **options: Any,
+    layers: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    timestep: int | None = None,
+    epochs: int | None = None,
+    gaussians: int | None = None,
+    superpixels: int | None = None,
+    diffusion_mode: Literal["gamma", "alpha"] | None = None,
+    repeats: int | None = None,
+    segmentation: bool | None = None,
+    suppression: bool | None = None,
+    variable: str | None = None,
+    band_axis: int | None = None,
+    wavelengths: Numbers | None = None,
+    scale: float | None = None,
+    nodata: float | None = None,
+    valid_range: Numbers | None = None,
+    quantity: Literal["reflectance", "radiance"] | None = None,
+    drop_bands: Ranges | None = None,
+    drop_wavelengths: Ranges | None = None,
+    mask: Image | None = None,
+    window: Spans | None = None,
+    mosaic: int | None = None,
+    mosaic_offset: Numbers | None = None,
 ) -> Result:
     """Score every pixel of a cube for how much it looks like a material.
 
@@ -79,69 +96,131 @@ def detect(
         A `Spectrum`, a vector on the cube's bands, "FILE" or "FILE:NAME", or a list of these.
         Several targets share one pass over the statistics and give one layer each.
     method
-        The detector; see docs/methods.md. Its own options follow as further keywords.
+        The detector; see docs/methods.md.
     target_pixel, target_mask
         Take the target from the cube instead: at (row, col), or as the mean under a mask.
     reject
         Spectra that `tcimf` must not find, given like `target`.
     target_scale
         Multiplies the target to reach the cube's units, if they cannot be worked out.
+    background
+        "scene" for the cube's own; or a `Background`, its file, or another cube to fit one to.
     false_alarm_rate
         The share of background pixels that may pass the threshold of `Result.detections`.
         By default, 0.3 pixels of the scene and at most 0.0001.
     confirm
         List only objects whose spectrum is explained as the target mixed with background.
     scheduler
-        A dask.distributed client or address, to run on a cluster.
+        A dask.distributed cluster, client or address, to run on.
+    layers
+        For `hcem`: the most layers to run.
+    seed, device, timestep, epochs, gaussians, superpixels, diffusion_mode, repeats, \
+segmentation, suppression
+        For the diffusion methods; see docs/diffusion.md.
+    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
+drop_wavelengths, mask, window, mosaic, mosaic_offset
+        As for `open_cube`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> cube = np.random.default_rng(0).normal(0.3, 0.02, (40, 50, 8))
+    >>> cube[5, 7] = cube[30, 41] = np.linspace(0.1, 0.6, 8)
+    >>> result = cubespot.detect(cube, target_pixel=(5, 7))
+    >>> np.argwhere(result.mask).tolist()
+    [[5, 7], [30, 41]]
     """
-    started = time.perf_counter()
-    search = SearchOptions(
-        method=method, false_alarm_rate=false_alarm_rate, confirm=confirm, target_scale=target_scale
-    )
-    detector = make_detector(search.method, **options)
-    given = [choice is not None for choice in (target, target_pixel, target_mask)]
-    _check_request(search.method, detector, sum(given), reject is not None)
-    template = cube if is_xarray(cube) else None
-    cube = open_cube(cube)
-    detector.check(cube)
-    cube = decoded_if_small(cube)
-    screening = screen(cube)
+    keywords, started = dict(locals()), time.perf_counter()
+    search, reading = SearchOptions.pick(keywords), CubeOptions.pick(keywords)
+    chosen = {name: keywords[name] for name in METHOD_OPTIONS if keywords[name] is not None}
+    detector = make_detector(search.method, **chosen)
+    given = sum(choice is not None for choice in (target, target_pixel, target_mask))
+    check_request(search.method, detector, given, reject is not None)
+    opened = open_cube(cube, **dict(reading))
+    detector.check(opened)
+    shared = shared_background(background, reading)
+    opened, fingerprint = detached(decoded_if_small(opened))
+    opened, sample = opened.screened()
 
+    none = np.empty((0, opened.shape[2]))
     if not detector.needs_target:
-        unused = (f"{search.method} finds anything unusual: the target was not used.",)
-        wanted = _Wanted(np.empty((0, cube.shape[2])), ("anomaly",), unused * any(given))
+        unused = f"{search.method} finds anything unusual: the target was not used."
+        wanted = Wanted(none, ("anomaly",), (unused,) if given else ())
     elif target is None:
-        wanted = _from_cube(cube, screening, target_pixel, target_mask)
+        wanted = from_cube(opened, target_pixel, target_mask)
     else:
-        wanted = _from_spectra(cube, screening, target, search.target_scale)
-    unwanted = _Wanted(np.empty((0, cube.shape[2])))
+        wanted = from_spectra(opened, sample, target, search.target_scale)
+    unwanted = Wanted(none)
     if reject is not None:
-        unwanted = _from_spectra(cube, screening, reject, search.target_scale)
+        unwanted = from_spectra(opened, sample, reject, search.target_scale)
 
-    spectra = np.vstack([wanted.values, unwanted.values])
     with executor_for(scheduler) as executor:
-        scene = survey(cube, screening, targets=spectra, executor=executor)
+        scene, moments, is_own = estimate_moments(
+            opened,
+            sample,
+            targets=np.vstack([wanted.values, unwanted.values]),
+            given=None if shared is None else shared.on_bands_of(opened, sample),
+            executor=executor,
+        )
+        sensor = Sensor.of(opened, brightness(sample))
+        fitted = Background(moments, scene.bands, sensor, foreign=not is_own)
         query = Query(wanted.values[:, scene.bands], unwanted.values[:, scene.bands])
-        scorer = detector.fit(scene, query)
-        layers = scorer.score(scene, len(wanted.names))
+        scorer = detector.fit(scene, fitted, query)
+        scores = scorer.score(scene, len(wanted.names))
+    notes = [*opened.notes, *wanted.notes, *unwanted.notes, *scene.notes]
+    if fitted.foreign:
+        notes.append(f"Scored against a given background of {fitted.count:,} pixels.")
+    files = (*opened.files, *wanted.files, *unwanted.files, *background_files(background))
     return Result(
-        layers=layers,
+        layers=scores,
         names=wanted.names,
         method=search.method.lower(),
         detector=detector,
         scorer=scorer,
         scene=scene.local(),
+        background=fitted,
         query=query,
-        false_alarm_rate=search.false_alarm_rate or default_false_alarm_rate(scene.moments.count),
+        false_alarm_rate=search.false_alarm_rate or default_false_alarm_rate(scene.count),
         confirm=search.confirm,
-        notes=(*cube.notes, *wanted.notes, *unwanted.notes, *scene.notes),
-        inputs=tuple(dict.fromkeys((*cube.files, *wanted.files, *unwanted.files))),
+        notes=tuple(notes),
+        inputs=tuple(dict.fromkeys(files)),
         seconds=time.perf_counter() - started,
-        template=template,
+        fingerprint=fingerprint,
+        template=window_of(cube, variable, band_axis, opened) if is_xarray(cube) else None,
     )
 
 
-def _check_request(method: str, detector: Detector, targets: int, rejects: bool) -> None:
+def shared_background(given: Any, reading: CubeOptions) -> Background | None:
+    """The background that an option stands for; None for the scene's own."""
+    if given is None or isinstance(given, Background):
+        return given
+    if isinstance(given, str) and given in (SCENE, BATCH):
+        return None
+    if isinstance(given, str | PathLike):
+        path, _ = split_selector(given)
+        if not path.exists():
+            raise OptionError(
+                f"There is no background '{given}'. Give {SCENE}, {BATCH}, a saved background "
+                "or a cube."
+            )
+        if is_saved_background(path):
+            return Background.load(path)
+    # The options that describe the sensor hold for this cube too; those that pick pixels do not.
+    return Background.of(open_cube(given, **dict(reading) | {"window": None, "mask": None}))
+
+
+def background_files(given: Any) -> list[Path]:
+    """The files that `shared_background` reads."""
+    if isinstance(given, Cube):
+        return list(given.files)
+    return [] if isinstance(given, str) and given in (SCENE, BATCH) else named_files(given)
+
+
+def check_request(method: str, detector: Detector, targets: int, rejects: bool) -> None:
+    """Refuse a number of sources of targets, or rejects, that the method cannot take."""
     if targets > 1 or (detector.needs_target and not targets):
         raise OptionError(
             "Give one of --target, --target-pixel and --target-mask (target, target_pixel, "
@@ -149,61 +228,3 @@ def _check_request(method: str, detector: Detector, targets: int, rejects: bool)
         )
     if rejects and not detector.takes_rejects:
         raise OptionError(f"{method} cannot reject spectra. Use the method tcimf.")
-
-
-def _from_cube(cube: Cube, screening: Screening, pixel: Any, mask: Any) -> _Wanted:
-    files: tuple[Path, ...] = ()
-    if mask is None:
-        row, col = (int(index) for index in pixel)
-        top, left = cube.origin
-        name = f"pixel {top + row},{left + col}"
-        if not (0 <= row < cube.shape[0] and 0 <= col < cube.shape[1]):
-            raise OptionError(
-                f"The {name} is outside {cube.name}. Give ROW,COL with a row from {top} to "
-                f"{top + cube.shape[0] - 1} and a column from {left} to {left + cube.shape[1] - 1}."
-            )
-        rows, cols = np.array([row]), np.array([col])
-    else:
-        name = "target mask"
-        rows, cols = np.nonzero(read_mask(mask, cube.shape[:2]))
-        if isinstance(mask, str | PathLike):
-            files = (split_selector(mask)[0],)
-    values, count = mean_spectrum(cube, screening.usable, rows, cols)
-    if not count:
-        raise MismatchError(f"{cube.name} has no data at the {name}. Pick valid pixels.")
-    notes = () if mask is None else (f"The target is the mean of {count:,} masked pixels.",)
-    return _Wanted(values[None], (name,), notes, files)
-
-
-def _from_spectra(cube: Cube, screening: Screening, given: Any, scale: float | None) -> _Wanted:
-    spectra = as_spectra(given, cube.shape[2])
-    matched = reconcile(spectra, cube, screening.pixels, target_scale=scale)
-    files = tuple(spectrum.path for spectrum in spectra if spectrum.path is not None)
-    return _Wanted(matched.values, tuple(matched.names), tuple(matched.notes), files)
-
-
-def as_spectra(given: Any, bands: int) -> list[Spectrum]:
-    """Whatever a user may call a target, as a list of spectra."""
-    if isinstance(given, Spectrum):
-        return [given]
-    if isinstance(given, str | PathLike):
-        return read_targets(fspath(given))
-    if isinstance(given, Sequence) and any(isinstance(g, Spectrum | str | PathLike) for g in given):
-        return [spectrum for item in given for spectrum in as_spectra(item, bands)]
-    try:
-        values = np.ma.filled(np.ma.asarray(given, np.float64), np.nan).squeeze()
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.ndim > 2 or not values.size:
-        raise OptionError(
-            "A target is a Spectrum, a file name, a vector with one number for each band, or a "
-            "(targets, bands) array."
-        )
-    if values.ndim < 2:
-        return [Spectrum(np.atleast_1d(values))]
-    if values.shape[1] != bands:
-        raise MismatchError(
-            f"The targets have shape {values.shape} but the cube has {bands} bands. "
-            f"Give one target a row: (targets, {bands})."
-        )
-    return [Spectrum(row, name=f"target {n}") for n, row in enumerate(values, 1)]

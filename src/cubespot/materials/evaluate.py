@@ -2,20 +2,36 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from cubespot.core.errors import OptionError
 from cubespot.io.masks import read_image, read_mask
+from cubespot.io.opening import Image
 from cubespot.materials import metrics
 
 
-def evaluate(scores: Any, truth: Any, *, layer: int | None = None) -> dict[str, float]:
-    """The metrics `auc`, `auc_tau_pd`, `auc_tau_pf`, `auc_oa`, `auc_snpr` and `ap`.
+def evaluate(scores: Image, truth: Image, layer: int | None = None) -> dict[str, float]:
+    """Score a score map against a truth mask.
 
-    `scores` is a `Result`, an array, a score file or a result folder; `truth` is an array or a
-    file that is non-zero on the target. `layer`, from 1, picks one of several materials.
+    Parameters
+    ----------
+    scores
+        A `Result`, an array, a score file or a result's folder.
+    truth
+        An array or a file that is non-zero on the target.
+    layer
+        Picks one of several materials, from 1.
+
+    Returns
+    -------
+    dict
+        `auc`, `ap`, `auc_tau_pd`, `auc_tau_pf`, `auc_oa` and `auc_snpr`.
+
+    Examples
+    --------
+    >>> cubespot.evaluate(np.array([[0.9, 0.8], [0.7, 0.1]]), np.array([[1, 0], [1, 0]]))["auc"]
+    0.75
     """
     if not isinstance(scores, str | PathLike):
         scores = np.asarray(scores)

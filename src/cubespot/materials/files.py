@@ -1,29 +1,40 @@
 """Find a material in files: one scene into a folder, or many scenes with a summary."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import Field
 
+from cubespot.background.background import Background
 from cubespot.core.cube import Cube
-from cubespot.core.errors import OptionError
+from cubespot.core.errors import CubespotError, OptionError
 from cubespot.core.options import Options
+from cubespot.core.spectrum import Spectrum
 from cubespot.engine.executors import Cluster, Threads, executor_for
 from cubespot.io.cube_options import CubeOptions
+from cubespot.io.finding import named_files
 from cubespot.io.opening import open_cube
 from cubespot.io.reading import split_selector
 from cubespot.io.spectra import read_targets
-from cubespot.materials.detect import SearchOptions, detect
+from cubespot.materials.detect import (
+    BATCH,
+    SearchOptions,
+    background_files,
+    check_request,
+    detect,
+    shared_background,
+)
 from cubespot.materials.detectors.detector import Detector
 from cubespot.materials.detectors.registry import make_detector
 from cubespot.materials.result import Result
-from cubespot.materials.saving import SaveOptions, check_destination, save_result
-from cubespot.runs.batch import Outcome, expand, run_batch
-from cubespot.runs.record import RECORD_NAME, is_finished, read_run
+from cubespot.materials.saving import SaveOptions, write_scores
+from cubespot.runs.batch import Outcome, Plan, find_scenes, run_batch
+from cubespot.runs.job import Job, run_job
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 _NAMING_FILES = {"target", "target_mask", "reject", "mask", "wavelengths", "truth"}
@@ -50,12 +61,37 @@ class Request:
     search: SearchOptions
     method_options: dict[str, Any]
     cube: CubeOptions
+    save: SaveOptions = field(default_factory=SaveOptions)
+    background: Background | None = None
+    """Fitted once for a whole batch."""
+    background_inputs: Sequence[Path] = ()
+
+    @cached_property
+    def detector(self) -> Detector:
+        """The method, once it is known to take this kind of target."""
+        detector, target = make_detector(self.search.method, **self.method_options), self.target
+        sources = sum(map(bool, (target.target, target.target_pixel, target.target_mask)))
+        check_request(self.search.method, detector, sources, bool(target.reject))
+        return detector
+
+    @cached_property
+    def spectra(self) -> tuple[list[Spectrum], list[Spectrum]]:
+        """The targets and the rejects."""
+        wanted, unwanted = (
+            [spectrum for name in names for spectrum in read_targets(name)]
+            for names in (self.target.target, self.target.reject)
+        )
+        return wanted, unwanted
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        """Every file that is read besides the cube's own."""
+        spectra = [spectrum.path for some in self.spectra for spectrum in some]
+        files = named_files(*spectra, self.target.target_mask, self.save.truth)
+        return [*files, *background_files(self.search.background), *self.background_inputs]
 
     def open(self, path: Path) -> Cube:
-        return open_cube(path, **self.cube.model_dump())
-
-    def detector(self) -> Detector:
-        return make_detector(self.search.method, **self.method_options)
+        return open_cube(path, **dict(self.cube))
 
     def run(self, cube: Cube, scheduler: Any = None) -> Result:
         """Search one cube. A target pixel counts from the file's corner, not the window's."""
@@ -63,69 +99,100 @@ class Request:
         if self.target.target_pixel is not None:
             row, col = map(int, self.target.target_pixel.split(","))
             pixel = (row - cube.origin[0], col - cube.origin[1])
+        shared = self.background or shared_background(self.search.background, self.cube)
+        options: dict[str, Any] = dict(self.search) | {"background": shared} | self.method_options
         return detect(
             cube,
-            self.target.target or None,
+            self.spectra[0] or None,
             target_pixel=pixel,
             target_mask=self.target.target_mask,
-            reject=self.target.reject or None,
+            reject=self.spectra[1] or None,
             scheduler=scheduler,
-            **self.search.model_dump(),
-            **self.method_options,
+            **options,
         )
 
-    def as_json(self, path: Path, save: SaveOptions) -> dict[str, Any]:
-        """What a rerun must match to count as the same job."""
-        parts = {"target": self.target, "search": self.search, "cube": self.cube}
-        return {name: part.model_dump(mode="json") for name, part in parts.items()} | {
-            "path": str(path.absolute()),
-            "method": self.detector().model_dump(mode="json"),
-            "save": save.model_dump(mode="json", exclude={"overwrite"}),
+    def job(
+        self, scheduler: Any, keep: Callable[[Result], object] | None, path: Path, out: Path
+    ) -> Job:
+        """The search of one file into `out`. `keep` is handed its result."""
+        detector, cube = self.detector, self.open(path)
+        detector.check(cube)
+        truth = self.save.check(cube, detector, len(self.spectra[0]))
+
+        def work(stage: Path) -> dict[str, Any]:
+            result = self.run(cube, scheduler)
+            if keep is not None:
+                keep(result)
+            return write_scores(result, stage, out, self.save, truth)
+
+        parts = {
+            "target": self.target,
+            "search": self.search,
+            "cube": self.cube,
+            "method": detector,
         }
+        asked = {name: part.model_dump(mode="json") for name, part in parts.items()}
+        asked["save"] = self.save.model_dump(mode="json", exclude={"overwrite"})
+        return Job("detect", asked, [*cube.files, *self.inputs], self.save.names(), work)
 
 
-def detect_file(
-    path: Path, out: Path, request: Request, save: SaveOptions, scheduler: Any = None
-) -> Result:
+def detect_file(path: Path, out: Path, request: Request, scheduler: Any = None) -> Result:
     """Search one cube and write its result into `out`."""
-    described = request.as_json(path, save)
-    cube = request.open(path)
-    check_destination(out, save, cube.files, cube=cube, detector=request.detector())
-    result = replace(request.run(cube, scheduler), request=described)
-    save_result(result, out, save)
-    return result
+    results: list[Result] = []
+    job = request.job(scheduler, results.append, path, out)
+    run_job(job, out, overwrite=request.save.overwrite)
+    return results[0]
 
 
 def detect_many(
-    names: Sequence[Path], out: Path, request: Request, save: SaveOptions, scheduler: Any = None
+    names: Sequence[Path], out: Path, request: Request, scheduler: Any = None
 ) -> list[Outcome]:
     """Search files, folders and patterns into a folder each, skipping those that are finished.
 
     On a cluster each scene is one task, so its workers must see the same paths as this process.
     """
-    request = replace(request, target=_anchored(request.target), cube=_anchored(request.cube))
-    save = _anchored(save)
-    # A fault in the request would fail every scene: find it once.
-    request.detector()
-    for spectra in (*request.target.target, *request.target.reject):
-        read_targets(spectra)
-    cubes = [cube for cube in expand(names) if not _is_result(cube, out)]
-    if not cubes:
-        raise OptionError(f"All these cubes are results inside {out}. Name the scenes instead.")
+    request = replace(
+        request,
+        target=_anchored(request.target),
+        cube=_anchored(request.cube),
+        save=_anchored(request.save),
+    )
+    cubes, picked = find_scenes(names), request.target.target_pixel or request.target.target_mask
+    if request.detector.needs_target and picked and len(cubes) > 1:
+        raise OptionError(
+            "The same place holds another material in each scene. Search one scene with it, then "
+            "give that result's targets.csv as --target for them all."
+        )
     with executor_for(scheduler) as executor:
-        if not isinstance(executor, Cluster):
-            return run_batch(cubes, out, partial(_job, request, save, executor))
-        job = partial(_job, request, save, Threads(1))
-        return run_batch(cubes, out, job, executor)
+        spread = executor if isinstance(executor, Cluster) else None
+
+        def prepare() -> Plan:
+            return partial(_sharing(request, cubes).job, Threads(1) if spread else executor, None)
+
+        return run_batch(
+            "detect",
+            cubes,
+            out,
+            prepare,
+            overwrite=request.save.overwrite,
+            inputs=request.inputs,
+            executor=spread,
+        )
 
 
-def _job(request: Request, save: SaveOptions, threads: Any, path: Path, out: Path) -> Outcome:
-    skipped = not save.overwrite and is_finished(out, request.as_json(path, save))
-    if not skipped:
-        detect_file(path, out, request, save, threads)
-    record = read_run(out)
-    figures = {key: record[key] for key in ("method", "detections", "seconds")}
-    return Outcome("skipped" if skipped else "done", figures | record.get("metrics", {}))
+def _sharing(request: Request, paths: Sequence[Path]) -> Request:
+    """The request with the background that its scenes share, fitted or read once."""
+    if request.search.background != BATCH:
+        shared = shared_background(request.search.background, request.cube)
+        return replace(request, background=shared) if shared else request
+    cubes = []
+    for path in paths:
+        with suppress(CubespotError):  # its own search will report it
+            cube = request.open(path)
+            cube.screened()
+            cubes.append(cube)
+    files = [file for cube in cubes for file in cube.files]
+    return replace(request, background=Background.of(cubes), background_inputs=files)
 
 
 def _anchored(options: OptionsT) -> OptionsT:
@@ -141,7 +208,3 @@ def _anchored(options: OptionsT) -> OptionsT:
 
     named = {name: anchor(value) for name, value in options if name in _NAMING_FILES}
     return options.model_copy(update=named)
-
-
-def _is_result(cube: Path, out: Path) -> bool:
-    return cube.parent.parent.resolve() == out.resolve() and (cube.parent / RECORD_NAME).exists()

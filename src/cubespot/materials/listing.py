@@ -1,32 +1,16 @@
-"""A material search's detections as a table and as a map."""
+"""A material search's detections as a table."""
 
 from collections.abc import Sequence
 from dataclasses import fields
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.materials.regions import Detection
-from cubespot.runs.tables import Table
-
-if TYPE_CHECKING:
-    from cubespot.materials.result import Result
+from cubespot.report.table import Table
 
 _IN_EVERY_TABLE = {"rank", "material", "score", "row", "col", "box"}
-
-
-def mark_materials(image: np.ndarray, result: "Result", first: int) -> None:
-    """Write each detected pixel's material, counted from `first`, into a (rows, cols) image.
-
-    Where objects of two materials overlap, the higher score has the pixel.
-    """
-    objects = result.objects
-    order = np.argsort(-result.layers[objects.layers, objects.rows, objects.cols], kind="stable")
-    places = np.ravel_multi_index((objects.rows[order], objects.cols[order]), image.shape)
-    places, best = np.unique(places, return_index=True)
-    image.flat[places] = objects.layers[order[best]] + first
 
 
 def detection_table(

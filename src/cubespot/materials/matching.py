@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cubespot.background.background import Background
 from cubespot.background.whitening import Basis, unit_gain_filters
 from cubespot.engine.scene import Scene
 
@@ -59,9 +60,9 @@ class Matcher:
     """(k, n) bool: which pixels of the scene's sample are plainly each target."""
 
     @classmethod
-    def of(cls, scene: Scene, targets: np.ndarray) -> "Matcher":
-        basis, sample = Basis.of(scene.moments.covariance, scene.moments.count), scene.sample
-        differences = targets - scene.moments.mean
+    def of(cls, scene: Scene, background: Background, targets: np.ndarray) -> "Matcher":
+        basis, sample = background.basis, scene.sample
+        differences = targets - background.mean
         # A dark target errs by the light of its surroundings rather than by a share of its own.
         levels = np.maximum(targets**2, differences**2) @ basis.axes**2
         some = sample.values[:: len(sample.rows) // 2048 + 1] @ basis.whitener()
@@ -69,7 +70,7 @@ class Matcher:
         first = cls(
             basis,
             spectra=targets,
-            offset=scene.centre - scene.moments.mean,
+            offset=scene.centre - background.mean,
             targets=differences @ basis.axes,
             error_variances=_TARGET_ERROR**2 * levels,
             light_errors=_LIGHT_ERROR * targets @ basis.axes,

@@ -1,19 +1,15 @@
 """The report on a material search: what goes on the page."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from cubespot.materials.figures import evaluation_svg
-from cubespot.materials.listing import detection_table, mark_materials
+from cubespot.materials.listing import detection_table
 from cubespot.materials.metrics import evaluate, roc
 from cubespot.materials.regions import Detection
+from cubespot.materials.scores import Scores
 from cubespot.report.overlay import FITTED, FLOOR, Overlay, make_overlay
 from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Accuracy, Page, Slider, Spectra
 from cubespot.report.preview import preview
-
-if TYPE_CHECKING:
-    from cubespot.materials.result import Result
 
 _RING = 2  # pixels from a box, past those that the object's edge mixes into
 _METRICS = {
@@ -26,11 +22,12 @@ _METRICS = {
 }
 
 
-def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
+def result_page(result: Scores, truth: np.ndarray | None = None) -> Page:
     """Describe the page. At the slider's start it lists exactly the saved detections."""
+    result.check_unchanged()
     scene, objects = result.scene, result.objects
     overlay = make_overlay(result.layers, result.thresholds)
-    mark_materials(overlay.materials, result, first=0)
+    np.copyto(overlay.materials, result.mask - 1, where=result.mask > 0)
     saved = objects.detections[:MAX_DETECTIONS]
     listed = saved + _candidates(result, overlay)
     table = detection_table(scene.cube, listed, truth)
@@ -58,7 +55,7 @@ def result_page(result: "Result", truth: np.ndarray | None = None) -> Page:
     )
 
 
-def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
+def _candidates(result: Scores, overlay: Overlay) -> list[Detection]:
     """The best objects that were not saved: unconfirmed, or below the fitted thresholds."""
     if len(result.objects.detections) > MAX_DETECTIONS:
         return []
@@ -74,7 +71,7 @@ def _candidates(result: "Result", overlay: Overlay) -> list[Detection]:
     return unconfirmed[:MAX_CANDIDATES] + new[:MAX_CANDIDATES]
 
 
-def _spectra(result: "Result", listed: list[Detection], overlay: Overlay) -> Spectra:
+def _spectra(result: Scores, listed: list[Detection], overlay: Overlay) -> Spectra:
     """Each object's fullest pixel, and the median of the background at eight places round it."""
     scene = result.scene
     positions = np.array([(d.fullest_row, d.fullest_col, *d.box) for d in listed], int)
@@ -89,17 +86,17 @@ def _spectra(result: "Result", listed: list[Detection], overlay: Overlay) -> Spe
     places = (np.column_stack(pair).ravel() for pair in zip((rows, cols), ring, strict=True))
     pixels = scene.pixels(*places).reshape(len(rows), 9, len(scene.bands))
     levels = overlay.levels[ring]
-    around = np.tile(scene.moments.mean, (len(rows), 1))
+    around = np.tile(result.background.mean, (len(rows), 1))
     for n, usable in enumerate((levels > 0) & (levels <= FITTED)):
         if usable.any():
             around[n] = np.median(pixels[n, 1:][usable], axis=0)
-    deviation = np.sqrt(np.diag(scene.moments.covariance))
+    deviation = np.sqrt(np.diag(result.background.covariance))
     return Spectra(
-        scene.bands, pixels[:, 0], around, result.query.targets, scene.moments.mean, deviation
+        scene.bands, pixels[:, 0], around, result.query.targets, result.background.mean, deviation
     )
 
 
-def _if_empty(result: "Result") -> str:
+def _if_empty(result: Scores) -> str:
     if not result.detector.needs_target:
         return "Nothing stands out from the background at the chosen false-alarm rate."
     return (
@@ -109,7 +106,7 @@ def _if_empty(result: "Result") -> str:
     )
 
 
-def _facts(result: "Result") -> dict[str, str]:
+def _facts(result: Scores) -> dict[str, str]:
     scene = result.scene
     rows, cols, bands = scene.cube.shape
     options = result.detector.model_dump(mode="json").items()
@@ -122,7 +119,7 @@ def _facts(result: "Result") -> dict[str, str]:
         "Fitted threshold": f"{low:.4g}" + f" to {high:.4g}, by material" * (high > low),
         "Left out": f"{unconfirmed:,} that passed the threshold but did not match the spectrum"
         * bool(unconfirmed),
-        "Pixels searched": f"{scene.moments.count:,} of {rows * cols:,}",
+        "Pixels searched": f"{scene.count:,} of {rows * cols:,}",
         "Bands used": f"{len(scene.bands)} of {bands}",
         "Inputs": ", ".join(path.name for path in result.inputs[:12])
         + f" and {len(result.inputs) - 12} more" * (len(result.inputs) > 12),
@@ -130,7 +127,7 @@ def _facts(result: "Result") -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
-def _accuracy(result: "Result", truth: np.ndarray) -> Accuracy:
+def _accuracy(result: Scores, truth: np.ndarray) -> Accuracy:
     scores = result.best_scores()
     figures, curve = evaluate(scores, truth), roc(scores, truth)
     metrics = [

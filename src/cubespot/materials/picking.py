@@ -3,23 +3,21 @@
 import numpy as np
 
 from cubespot.core.cube import Cube
-from cubespot.engine.blocks import valid_pixels
 from cubespot.engine.windows import stored_at
 
 
-def mean_spectrum(
-    cube: Cube, usable: np.ndarray, rows: np.ndarray, cols: np.ndarray
-) -> tuple[np.ndarray, int]:
+def mean_spectrum(cube: Cube, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, int]:
     """The (bands,) mean of the valid pixels among some positions, and how many there were.
 
-    Bands that are not `usable` are NaN. The cube's own mask does not apply, so a target may be
+    Bands that are not usable are NaN. The cube's own mask does not apply, so a target may be
     picked where the search does not go.
     """
+    usable = cube.usable
     total, count = np.zeros(usable.sum()), 0
     for _, stored in stored_at(cube, rows, cols):
         stored = stored[:, usable]
-        valid = valid_pixels(cube, stored)
-        values = cube.scale(stored if valid is None else stored[valid], np.flatnonzero(usable))
+        missing = cube.validity.gaps(stored).incomplete()
+        values = cube.scale(stored if missing is None else stored[~missing], np.flatnonzero(usable))
         total += values.sum(axis=0, dtype=np.float64)
         count += len(values)
     spectrum = np.full(len(usable), np.nan)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from cubespot.background.whitening import unit_rows
 from cubespot.core.images import each_layer
 from cubespot.engine.scene import Scene
 from cubespot.engine.windows import stored_at
-from cubespot.materials.detectors.classical import unit_rows
-from cubespot.materials.labelling import label_pixels
 from cubespot.materials.matching import Matcher
 
 _RIM = 0.25
@@ -20,6 +19,14 @@ class Detection:
     """Touching pixels above the threshold that hold the material.
 
     Positions are zero-based, in the score map.
+
+    Examples
+    --------
+    >>> cube = np.random.default_rng(0).normal(0.3, 0.02, (40, 50, 8))
+    >>> cube[5:7, 10:13] = paint = np.linspace(0.1, 0.6, 8)
+    >>> (found,) = cubespot.detect(cube, paint).detections()
+    >>> found.box, found.area
+    ((5, 10, 7, 13), 6)
     """
 
     rank: int
@@ -109,6 +116,24 @@ def find_objects(
         pixels = pixels[confirmed]
     detections = _describe(pixels, names, matched=matcher is not None)
     return Objects(detections, pixels.rows, pixels.cols, pixels.layers, unconfirmed)
+
+
+def label_pixels(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Number, from 0, the 8-connected groups of (n,) pixels that are given in raster order."""
+    if len(rows) < 2:
+        return np.zeros(len(rows), int)
+    from scipy import ndimage
+
+    # Empty rows and columns shrink to one, so the cost follows the pixels and not the image.
+    places = tuple(map(_closed_up, (rows, cols)))
+    image = np.zeros([place.max() + 1 for place in places], bool)
+    image[places] = True
+    return ndimage.label(image, np.ones((3, 3)))[0][places] - 1
+
+
+def _closed_up(indices: np.ndarray) -> np.ndarray:
+    used, inverse = np.unique(indices, return_inverse=True)
+    return np.minimum(np.diff(used, prepend=used[0]), 2).cumsum()[inverse]
 
 
 def _measure(

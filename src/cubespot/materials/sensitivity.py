@@ -8,7 +8,7 @@ import numpy as np
 from cubespot.core.errors import OptionError
 from cubespot.core.progress import progress
 from cubespot.materials.implanting import implanted
-from cubespot.materials.result import Result
+from cubespot.materials.scores import Scores
 
 FILLS = (0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1)
 RELIABLE = 0.9
@@ -41,12 +41,35 @@ class Sensitivity:
         return smallest
 
 
-def sensitivity(result: Result, *, trials: int = 100, seed: int = 0) -> list[Sensitivity]:
-    """Implant each target of a search into its own scene, at `trials` pixels for each fill.
+def sensitivity(result: Scores, trials: int = 100, seed: int = 0) -> list[Sensitivity]:
+    """Implant each target of a search into its own scene, to learn what would be listed.
 
     The fitted detector and its threshold are kept. Each implant is one pixel, mixed linearly with
     the exact target spectrum: a real sample that differs from it needs more.
+
+    Parameters
+    ----------
+    result
+        What `detect` returned.
+    trials
+        Implants at each fill.
+    seed
+        Fixes their places.
+
+    Returns
+    -------
+    list of Sensitivity
+        For each material: `.smallest_fill`, and the share `.listed` at each of `.fills`.
+
+    Examples
+    --------
+    >>> cube = np.random.default_rng(0).normal(0.3, 0.02, (80, 80, 8))
+    >>> result = cubespot.detect(cube, np.linspace(0.1, 0.6, 8), "mf")
+    >>> (found,) = cubespot.sensitivity(result, trials=10)
+    >>> 0.1 < found.smallest_fill < 1
+    True
     """
+    result.check_unchanged()
     if not 1 <= len(result.query.targets) <= _MOST_MATERIALS:
         raise OptionError(
             f"Sensitivity needs 1 to {_MOST_MATERIALS} targets and a method that uses them; this "
@@ -68,14 +91,14 @@ def sensitivity(result: Result, *, trials: int = 100, seed: int = 0) -> list[Sen
 
 
 def _passes(
-    result: Result, index: int, trials: int, rng: np.random.Generator
+    result: Scores, index: int, trials: int, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield, for each implant of a pass: its fill's index, above the threshold, and listed."""
     scene, sample, threshold = result.scene, result.scene.sample, result.thresholds[index]
     free = np.flatnonzero(sample.clear_of(sample.of(result.layers[index]) > threshold))
     matcher = result.matcher
     assert matcher is not None
-    room = max(int(_MOST_IMPLANTED_SHARE * scene.moments.count), 2)
+    room = max(int(_MOST_IMPLANTED_SHARE * scene.count), 2)
     pending = rng.permutation(np.repeat(np.arange(len(FILLS)), trials))
     while pending.size:
         order = rng.permutation(free)

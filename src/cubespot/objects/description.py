@@ -12,6 +12,8 @@ from cubespot.core.options import Options
 
 FORMAT = 1
 METADATA_KEY = "cubespot"
+SIGNATURE = b"sda_widths"
+"""Bytes that every description holds, by which a model file is known without opening it."""
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 Depth = Annotated[int, Field(ge=1, le=8)]

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from cubespot.core.errors import OptionError
 from cubespot.core.extras import require_extra
-from cubespot.core.files import check_outputs
+from cubespot.core.files import check_outputs, is_signed
 from cubespot.core.progress import log
+from cubespot.objects.description import SIGNATURE
 from cubespot.objects.loading import model_file
 
 
@@ -16,7 +17,8 @@ def export(model: str | Path, *, out: str | Path, overwrite: bool = False) -> Pa
         raise OptionError(f"{source} is already ONNX. Give the run's best.safetensors.")
     if out.suffix.lower() != ".onnx":
         raise OptionError(f"--out must name a file that ends in .onnx, not {out}.")
-    check_outputs([out], overwrite=overwrite, inputs=[source])
+    ours = [out] if is_signed(out, SIGNATURE) else []
+    check_outputs([out], ours=ours, overwrite=overwrite, inputs=[source])
     require_extra("deep", "Exporting a model")
     require_extra("onnx", "Exporting a model")
     from cubespot.objects.model.export import export_onnx

@@ -11,10 +11,24 @@ from cubespot.objects.predictor import Model
 from cubespot.objects.training.run import BEST
 
 
-def load_model(path: str | Path, *, device: str = "cpu") -> Model:
-    """Load a .safetensors or .onnx model, or the best one in a training run's folder.
+def load_model(path: str | Path, device: str = "cpu") -> Model:
+    """Load a box detector. Loading never runs code from the file.
 
-    An ONNX model needs only onnxruntime. Loading never runs code from the file.
+    Parameters
+    ----------
+    path
+        A .safetensors file, a training run's folder, or an .onnx file, which needs no torch.
+    device
+        cpu, cuda or cuda:N.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> cubespot.load_model("run/best.safetensors").classes[:2]
+    ('leaf_real', 'leaf_fake')
     """
     path = model_file(path)
     if path.suffix.lower() == ".onnx":

@@ -7,7 +7,7 @@ import numpy as np
 
 from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Page, Slider
 from cubespot.report.preview import preview
-from cubespot.runs.tables import Table
+from cubespot.report.table import Table
 
 
 def boxes_page(

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
-from cubespot.core.progress import progress
-from cubespot.io.opening import open_cube
+from cubespot.core.progress import log, progress
+from cubespot.io.opening import CubeLike, open_cube
 from cubespot.objects.boxes import Boxes
 from cubespot.objects.description import Description
 from cubespot.objects.nms import fuse
 from cubespot.objects.tiles import join_tiles, plan_tiles
-from cubespot.spectral.bands import band_order, check_units, read_window
+from cubespot.spectral.bands import Matched, Sensor
 
 _CANDIDATES_PER_WINDOW = 300
 _VOTER_SCORES = (0.01, 0.05)
@@ -37,7 +36,14 @@ class Runner(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A trained box detector, as `cubespot.load_model` returns it."""
+    """A trained box detector, as `cubespot.load_model` returns it.
+
+    Examples
+    --------
+    >>> model = cubespot.load_model("run")
+    >>> model.predict("made/images/simulated-val-0001.tif", min_score=0).xyxy.shape[1]
+    4
+    """
 
     description: Description
     runner: Runner
@@ -62,52 +68,75 @@ class Model:
         return f"<Model: {self.description.bands} bands; {', '.join(self.classes)}>"
 
     def predict(
-        self, cube: Any, *, min_score: float | None = None, views: int | None = None
+        self, cube: CubeLike, min_score: float | None = None, views: int | None = None
     ) -> Boxes:
-        """Find boxes in a cube, a path or a (rows, cols, bands) array, best first.
+        """Find boxes in a cube, which is read a tile at a time.
 
-        The cube is read a tile at a time. Boxes that score under `min_score` are dropped. `views`
-        (1, 2, 4 or 8) averages that many mirrored and turned copies, which takes that many times
-        as long. Both default to what training chose on the validation set.
+        Parameters
+        ----------
+        cube
+            A `Cube`, a path or a (rows, cols, bands) array.
+        min_score
+            Boxes that score less are dropped. By default, what training chose.
+        views
+            Averages 1, 2, 4 or 8 mirrored and turned copies, which takes that many times as long.
+            By default, what training chose.
+
+        Returns
+        -------
+        Boxes
+            Best first: `.xyxy` in the cube's pixels, `.scores`, and `.labels` into `classes`.
         """
+        boxes, notes = self.search(self.match(cube), min_score=min_score, views=views)
+        for note in notes:
+            log.warning("%s", note)
+        return boxes
+
+    def match(self, cube: CubeLike) -> Matched:
+        """Fit a cube to the model's bands and units, or refuse it."""
+        sensor = Sensor(self.description.bands, self.wavelengths, self.description.level)
+        return sensor.match(open_cube(cube), "the model")
+
+    def search(
+        self, matched: Matched, *, min_score: float | None = None, views: int | None = None
+    ) -> tuple[Boxes, list[str]]:
+        """As `predict`, with one line for each decision made on the input."""
         min_score = self.min_score if min_score is None else min_score
         views = self.description.views if views is None else views
         if not 0 <= min_score <= 1:
             raise OptionError(f"min_score must be from 0 to 1, not {min_score}.")
         if views not in (1, 2, 4, 8):
             raise OptionError(f"views must be 1, 2, 4 or 8, not {views}.")
-        cube, order = self._opened(cube)
+        cube, notes, extreme = matched.cube, list(matched.notes), 0
         tiles = plan_tiles(cube.shape, span=self.description.span, window=self.description.window)
         claims = []
         with progress(f"Searching {cube.name}", len(tiles)) as advance:
             for tile in tiles:
-                values = read_window(cube, order, tile.rows, tile.cols)
-                found = self._search(values, min_score, views)
+                values, count = matched.read(tile.rows, tile.cols)
+                extreme += count
+                found = self._search_tile(values, min_score, views)
                 corner = np.array([tile.cols.start, tile.rows.start] * 2, np.float32)
                 claims.append(tile.claim(Boxes(found.xyxy + corner, found.scores, found.labels)))
                 advance(1)
-        return join_tiles(claims, self.description.nms_iou)
+        if extreme:
+            notes.append(cube.validity.extreme_note(cube.name))
+        return join_tiles(claims, self.description.nms_iou), notes
 
-    def band_importance(self, cubes: Iterable[Any]) -> np.ndarray:
+    def band_importance(self, cubes: Iterable[CubeLike]) -> np.ndarray:
         """(cubes, bands), each row scaled to a peak of 1: how much each band moves the scores.
 
         Bands are in the order of `wavelengths`. It needs the torch model, not the ONNX one.
         """
         rows = []
         for source in cubes:
-            cube, order = self._opened(source)
+            matched = self.match(source)
             span, window = self.description.span, self.description.window
             total = np.zeros(self.description.bands)
-            for tile in plan_tiles(cube.shape, span=span, window=window):
-                values = read_window(cube, order, tile.rows, tile.cols)
+            for tile in plan_tiles(matched.cube.shape, span=span, window=window):
+                values, _ = matched.read(tile.rows, tile.cols)
                 total += self.runner.band_importance(self._padded(values))
             rows.append(total / (total.max() or 1))
         return np.array(rows).reshape(-1, self.description.bands)
-
-    def _opened(self, source: Any) -> tuple[Cube, np.ndarray | None]:
-        cube = open_cube(source)
-        order = band_order(cube, self.description.bands, self.wavelengths, "the model")
-        return check_units(cube, self.description.level, "the model's training set"), order
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
         extra = [(0, -side % self.description.span) for side in values.shape[:2]]
@@ -115,7 +144,7 @@ class Model:
             values = np.pad(values, [*extra, (0, 0)], constant_values=np.nan)
         return np.ascontiguousarray(values)
 
-    def _search(self, values: np.ndarray, min_score: float, views: int) -> Boxes:
+    def _search_tile(self, values: np.ndarray, min_score: float, views: int) -> Boxes:
         has_data = ~np.isnan(values[..., 0])
         if not has_data.all():
             has_data = ~np.isnan(values).all(axis=-1)

@@ -2,19 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError
-from cubespot.core.files import atomic_folder, check_outputs
+from cubespot.core.files import is_signed
 from cubespot.core.progress import log, progress
+from cubespot.io.cube_options import CubeOptions
 from cubespot.io.labels import Dataset, Sample, read_dataset
-from cubespot.objects import figures as box_figures
+from cubespot.io.opening import Image, Numbers, Ranges, Spans
+from cubespot.objects import figures
 from cubespot.objects.loading import load_model
 from cubespot.objects.metrics import BoxMetrics, evaluate_boxes
 from cubespot.objects.predictor import SCORING_MIN_SCORE, Model
+from cubespot.runs.folder import replacing
 
 OUTPUTS = ("precision-recall.png", "confusion.png", "band-importance.png", "metrics.json")
 _IMPORTANCE_CUBES = 3
@@ -24,50 +27,100 @@ _IMPORTANCE_SPANS = 3
 def validate(
     model: str | Path | Model,
     dataset: str | Path | Dataset,
+    out: str | Path | None = None,
     *,
     split: str = "val",
-    out: str | Path | None = None,
     overwrite: bool = False,
     min_score: float | None = None,
     views: int | None = None,
     device: str = "cpu",
-    **cube_options: Any,
+    variable: str | None = None,
+    band_axis: int | None = None,
+    wavelengths: Numbers | None = None,
+    scale: float | None = None,
+    nodata: float | None = None,
+    valid_range: Numbers | None = None,
+    quantity: Literal["reflectance", "radiance"] | None = None,
+    drop_bands: Ranges | None = None,
+    drop_wavelengths: Ranges | None = None,
+    mask: Image | None = None,
+    window: Spans | None = None,
+    mosaic: int | None = None,
+    mosaic_offset: Numbers | None = None,
 ) -> BoxMetrics:
-    """COCO mAP50 and mAP50:95 of a model, overall and for each class.
+    """Measure a box detector on labelled cubes.
 
-    `split` picks from a dataset that has several. Precision, recall and the confusion matrix are
-    those at `min_score`, by default the model's own, and so those of `predict`. With `out`, the
-    figures and metrics.json are written there. Other keywords go to `open_cube`.
+    Parameters
+    ----------
+    model
+        A `Model`, its file, or a training run's folder.
+    dataset
+        Labels as `read_dataset` takes or returns them.
+    out
+        A folder for metrics.json and the plots.
+    split
+        Picks from a dataset that has several.
+    overwrite
+        Replace an earlier result in `out`.
+    min_score
+        The score at which to count precision, recall and confusion. By default the model's own,
+        so that they are those of `predict`.
+    views
+        As for `Model.predict`.
+    device
+        cpu, cuda or cuda:N.
+    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
+drop_wavelengths, mask, window, mosaic, mosaic_offset
+        As for `open_cube`.
+
+    Returns
+    -------
+    BoxMetrics
+        COCO's `.map50` and `.map50_95`, and `.per_class`.
+
+    Examples
+    --------
+    >>> metrics = cubespot.validate("run", "made")
+    >>> metrics.images, len(metrics.per_class)
+    (1, 6)
     """
+    cube_options = dict(CubeOptions.pick(locals()))
     if min_score is not None and not 0 <= min_score <= 1:
         raise OptionError(f"min_score must be from 0 to 1, not {min_score}.")
     if not isinstance(dataset, Dataset):
         dataset = read_dataset(dataset, split=split, **cube_options)
     if not any(dataset.counts().values()):
         raise MismatchError(f"{dataset.path} has no boxes to score against. Use a labelled set.")
-    inputs = [file for s in dataset.samples for file in (s.label_file, *s.open().files)]
-    if out is not None:
-        check_outputs((Path(out) / name for name in OUTPUTS), overwrite=overwrite, inputs=inputs)
     if not isinstance(model, Model):
-        model = load_model(model, device=device)
+        model = load_model(model, device)
     dataset = dataset.with_classes(model.classes)
+    if out is None:
+        return _measure(model, dataset, min_score, views)
+    inputs = [file for s in dataset.samples for file in (s.label_file, *s.open().files)]
+    is_ours = is_signed(Path(out, OUTPUTS[-1]), b'"max_detections"')
+    with replacing(
+        Path(out), OUTPUTS, is_ours=is_ours, overwrite=overwrite, inputs=inputs
+    ) as stage:
+        metrics = _measure(model, dataset, min_score, views)
+        figures.plot_precision_recall(metrics, stage / "precision-recall.png")
+        figures.plot_confusion(metrics, stage / "confusion.png")
+        _plot_importance(model, dataset, stage / "band-importance.png")
+        (stage / "metrics.json").write_text(json.dumps(metrics.as_dict(), indent=2) + "\n")
+    return metrics
+
+
+def _measure(
+    model: Model, dataset: Dataset, min_score: float | None, views: int | None
+) -> BoxMetrics:
     for note in dataset.notes:
         log.info("%s", note)
-
     threshold = model.min_score if min_score is None else min_score
     least, predictions = min(threshold, SCORING_MIN_SCORE), []
     with progress("Validating", len(dataset.samples)) as advance:
         for sample in dataset.samples:
             predictions.append(model.predict(sample.open(), min_score=least, views=views))
             advance(1)
-    metrics = evaluate_boxes(predictions, dataset.samples, model.classes, threshold=threshold)
-    if out is not None:
-        with atomic_folder(Path(out), OUTPUTS, overwrite=overwrite, inputs=inputs) as stage:
-            box_figures.plot_precision_recall(metrics, stage / "precision-recall.png")
-            box_figures.plot_confusion(metrics, stage / "confusion.png")
-            _plot_importance(model, dataset, stage / "band-importance.png")
-            (stage / "metrics.json").write_text(json.dumps(metrics.as_dict(), indent=2) + "\n")
-    return metrics
+    return evaluate_boxes(predictions, dataset.samples, model.classes, threshold=threshold)
 
 
 def _plot_importance(model: Model, dataset: Dataset, path: Path) -> None:
@@ -80,7 +133,7 @@ def _plot_importance(model: Model, dataset: Dataset, path: Path) -> None:
         log.info("No band-importance.png: %s", error)
         return
     names = [sample.path.name for sample in fullest]
-    box_figures.plot_band_importance(importance, names, model.wavelengths, path)
+    figures.plot_band_importance(importance, names, model.wavelengths, path)
 
 
 def _busiest_window(sample: Sample, side: int) -> Cube:

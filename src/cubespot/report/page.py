@@ -14,7 +14,7 @@ from cubespot.report import packing
 from cubespot.report.overlay import Overlay
 from cubespot.report.palette import MARKS, OTHER_MARKS
 from cubespot.report.preview import Preview
-from cubespot.runs.tables import Table
+from cubespot.report.table import Table
 
 if TYPE_CHECKING:
     from jinja2 import Template

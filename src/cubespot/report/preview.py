@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubespot.core.cube import Cube
-from cubespot.core.errors import MismatchError
 from cubespot.core.progress import progress
-from cubespot.core.screening import screen
-from cubespot.engine.blocks import valid_pixels
 from cubespot.engine.windows import Window, windows
 
 MAX_PIXELS = 3_000_000
@@ -33,8 +30,6 @@ class Colours:
     high: np.ndarray
     gamma: float
     description: str
-    usable: np.ndarray
-    """Indices of all the bands that hold data."""
 
     def paint(self, cube: Cube, stored: np.ndarray, place: Window) -> np.ndarray:
         """A (rows, cols, 4) uint8 picture of `place` in a cube's values. No-data is clear."""
@@ -44,11 +39,11 @@ class Colours:
             level = (cube.scale(shown, self.bands) - self.low) / (self.high - self.low)
         rgba = np.full((*shown.shape[:2], 4), 255, np.uint8)
         rgba[..., :3] = 255 * np.nan_to_num(level).clip(0, 1) ** self.gamma + 0.5
-        if (valid := valid_pixels(cube, shown)) is not None:
+        if (suspect := cube.validity.gaps(shown).incomplete()) is not None:
             # Three zeros may be a shadow; it takes all the bands to tell fill.
-            really = valid_pixels(cube, stored[~valid][:, self.usable])
-            valid[~valid] = True if really is None else really
-            rgba[~valid] = 0
+            missing = cube.validity.gaps(stored[suspect][:, cube.usable]).incomplete()
+            suspect[suspect] = False if missing is None else missing
+            rgba[suspect] = 0
         if cube.mask is not None:
             rgba[~cube.mask[place]] = 0
         return rgba
@@ -75,7 +70,8 @@ def preview(
 
     A reduced picture comes with full-size chips `around` some (n, 2) rows and columns.
     """
-    colours = choose_colours(cube)
+    cube, sample = cube.screened(allow_empty=True)
+    colours = _choose_colours(cube, sample)
     rows, cols, _ = cube.shape
     step = math.ceil(max(math.sqrt(rows * cols / max_pixels), max(rows, cols) / _MAX_SIDE))
     rgba = np.zeros((-(-rows // step), -(-cols // step), 4), np.uint8)
@@ -103,12 +99,10 @@ def _spans(start: np.ndarray, stop: np.ndarray, step: int = 1) -> Window:
     return slice(start[0], stop[0], step), slice(start[1], stop[1], step)
 
 
-def choose_colours(cube: Cube) -> Colours:
+def _choose_colours(cube: Cube, sample: np.ndarray) -> Colours:
     """True colour where the wavelengths allow it, stretched to a sample of the valid pixels."""
-    try:
-        screening = screen(cube)
-        sample, usable = screening.pixels, np.flatnonzero(screening.usable)
-    except MismatchError:  # an empty frame still has a picture
+    usable = np.flatnonzero(cube.usable)
+    if not len(sample):  # an empty frame still has a picture
         sample, usable = np.zeros((1, cube.shape[2]), np.float32), np.arange(cube.shape[2])
     varying = np.ptp(sample[:, usable], axis=0) > 0
     bands, true = _choose_bands(usable[varying] if varying.any() else usable, cube.wavelengths)
@@ -124,7 +118,7 @@ def choose_colours(cube: Cube) -> Colours:
     middle = float(np.clip(np.median((values - low) / (high - low)), 0.01, 0.99))
     gamma = float(np.clip(math.log(0.42) / math.log(middle), 0.55, 1))
     low, high = low.astype(np.float32), high.astype(np.float32)
-    return Colours(bands, low, high, gamma, _describe(bands, true, cube.wavelengths), usable)
+    return Colours(bands, low, high, gamma, _describe(bands, true, cube.wavelengths))
 
 
 def _choose_bands(usable: np.ndarray, wavelengths: np.ndarray | None) -> tuple[np.ndarray, bool]:

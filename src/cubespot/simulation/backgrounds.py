@@ -1,23 +1,27 @@
 """What `simulate` places its objects in: patches of the user's cubes, or simulated farmland."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import binary_dilation
 
+from cubespot.background.background import Background
+from cubespot.background.moments import Moments
+from cubespot.background.whitening import unit_gain_filters
 from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError
-from cubespot.core.screening import screen
 from cubespot.core.source import ArraySource
+from cubespot.io.finding import expand
 from cubespot.io.opening import open_cube
-from cubespot.runs.batch import expand
 from cubespot.simulation.farmland import farmland
 from cubespot.simulation.hidden_paint import airborne_wavelengths
 from cubespot.simulation.sensor import add_noise, light
-from cubespot.spectral.bands import band_order, brightness, check_units, read_window
+from cubespot.spectral.bands import Matched, Sensor
+from cubespot.spectral.units import brightness
 
 _HELD_OUT = 4  # one file in four, or a quarter of each file
 _SMALLEST_STRIP = 24
@@ -26,6 +30,7 @@ _TRIES = 30
 _MOST_NOISE = 0.05
 _LOOKALIKE_SHARE = 0.4
 _COMMON = 0.03
+_LOOKALIKE_LOADING, _NOISE_LOADING = 1e-4, 1e-7
 
 
 class Farmland:
@@ -56,27 +61,26 @@ class OwnCubes:
     """Patches of real cubes. Training and validation draw on different ground where they can."""
 
     def __init__(self, cubes: list[Cube], size: int) -> None:
-        self.cube, self.size = cubes[0], size
+        (self.cube, self.pixels), self.size = cubes[0].screened(), size
         self.files = tuple(file for cube in cubes for file in cube.files)
-        self.pixels = screen(self.cube).pixels
         self.noise = _band_noise(self.pixels)
-        level = brightness(self.cube)
-        cubes = [check_units(cube, level, self.cube.name) if level else cube for cube in cubes]
-        self.regions, note = _split(cubes)
-        self.notes: tuple[str, ...] = (*self.cube.notes, note)
+        sensor = Sensor.of(self.cube, brightness(self.pixels))
+        matched = [sensor.match(cube, self.cube.name) for cube in cubes]
+        self.regions, note = _split(matched)
+        said = [line for one in matched for line in one.notes]
+        self.notes: tuple[str, ...] = (*self.cube.notes, *said, note)
 
     def patch(self, split: str, rng: np.random.Generator) -> np.ndarray:
         """The first random window that is mostly data, or else the fullest."""
         regions = self.regions[split]
-        areas = np.array([region.shape[0] * region.shape[1] for region in regions])
+        areas = np.array([region.cube.shape[0] * region.cube.shape[1] for region in regions])
         best, fullest = np.empty(0), 0.0
         for region in (regions[n] for n in rng.choice(len(regions), _TRIES, p=areas / areas.sum())):
-            top, left = (rng.integers(max(side - self.size, 0) + 1) for side in region.shape[:2])
-            order = band_order(region, self.cube.shape[2], self.cube.wavelengths, self.cube.name)
+            top, left = (
+                rng.integers(max(side - self.size, 0) + 1) for side in region.cube.shape[:2]
+            )
             rows, cols = slice(top, top + self.size), slice(left, left + self.size)
-            values = read_window(region, order, rows, cols)
-            if (fill := region.flat_fill(region.stored(rows, cols))) is not None:
-                values[fill] = np.nan
+            values, _ = region.read(rows, cols)
             if (share := float((~np.isnan(values).all(axis=-1)).mean())) > fullest:
                 best, fullest = values, share
             if fullest >= 0.5:
@@ -101,13 +105,11 @@ class Lookalikes:
     def __init__(self, targets: np.ndarray, pixels: np.ndarray) -> None:
         self.bands = ~np.isnan(np.vstack([targets, pixels[:1]])).any(axis=0)
         sample = pixels[:, self.bands].astype(float)
-        self.mean = sample.mean(axis=0)
-        covariance = (sample - self.mean).T @ (sample - self.mean) / len(sample)
-        covariance += (1e-4 * covariance.trace() + 1e-30) * np.eye(len(covariance))
+        moments = Moments.of(sample).widened(1e-30 * np.eye(sample.shape[1]))
+        self.mean = moments.mean
         # A matched filter for each target, which estimates its share of a pixel.
-        offsets = (targets[:, self.bands] - self.mean).T
-        weights = np.linalg.solve(covariance, offsets)
-        weights /= (offsets * weights).sum(axis=0) + 1e-30
+        whiten = Background(moments).principal.whitener(_LOOKALIKE_LOADING)
+        weights = unit_gain_filters(whiten, targets[:, self.bands] - self.mean).T
         self.common = ((sample - self.mean) @ weights > _LOOKALIKE_SHARE).mean(axis=0) > _COMMON
         """(targets,): True for those that are so much of the background that they must stay."""
         self.weights = weights[:, ~self.common]
@@ -146,21 +148,21 @@ def open_backgrounds(
     return Farmland(nm, size)
 
 
-def _split(cubes: list[Cube]) -> tuple[dict[str, list[Cube]], str]:
+def _split(cubes: list[Matched]) -> tuple[dict[str, list[Matched]], str]:
     if len(cubes) >= _HELD_OUT:
         val = cubes[_HELD_OUT - 1 :: _HELD_OUT]
-        note = f"Validation backgrounds come from {', '.join(cube.name for cube in val)}."
+        note = f"Validation backgrounds come from {', '.join(one.cube.name for one in val)}."
         return {"train": [cube for cube in cubes if cube not in val], "val": val}, note
-    regions: dict[str, list[Cube]] = {"train": [], "val": []}
-    for cube in cubes:
-        rows, cols, _ = cube.shape
+    regions: dict[str, list[Matched]] = {"train": [], "val": []}
+    for one in cubes:
+        rows, cols, _ = one.cube.shape
         strip = max(max(rows, cols) // _HELD_OUT, _SMALLEST_STRIP)
         if max(rows, cols) < 2 * strip:
-            regions["train"].append(cube)
+            regions["train"].append(one)
             continue
         for split, span in (("train", slice(0, -strip)), ("val", slice(-strip, None))):
             spans = (span, slice(None)) if rows > cols else (slice(None), span)
-            regions[split].append(cube.window(*spans))
+            regions[split].append(replace(one, cube=one.cube.window(*spans)))
     if not regions["val"]:
         note = (
             "The backgrounds are too small to split: validation uses the same ground as training."
@@ -171,10 +173,8 @@ def _split(cubes: list[Cube]) -> tuple[dict[str, list[Cube]], str]:
 
 def _band_noise(pixels: np.ndarray) -> np.ndarray:
     """(bands,) noise, as what is left of each band when predicted from all the others."""
-    values = np.nan_to_num(pixels.astype(float))
-    values -= values.mean(axis=0)
-    covariance = values.T @ values / len(values)
-    loading = 1e-9 * covariance.trace() + 1e-30
-    residual = np.diag(np.linalg.inv(covariance + loading * np.eye(len(covariance)))) ** -0.5
+    whiten = Background(Moments.of(np.nan_to_num(pixels))).whitener(_NOISE_LOADING)
+    precision = np.sum(whiten**2, axis=1)
+    residual = np.where(precision > 0, precision, np.inf) ** -0.5
     # With few bands, most of what is left is the scene and not noise.
     return np.minimum(residual, _MOST_NOISE * np.abs(np.nan_to_num(pixels)).mean(axis=0))

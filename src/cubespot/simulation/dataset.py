@@ -3,20 +3,23 @@
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from cubespot.core.errors import MismatchError, OptionError, OutputError
-from cubespot.core.files import atomic_folder
+from cubespot.core.files import is_signed
 from cubespot.core.options import Options
 from cubespot.core.progress import progress
+from cubespot.io.cube_options import CubeOptions
+from cubespot.io.opening import Image, Numbers, Ranges, Spans
 from cubespot.io.rasters import write_raster
-from cubespot.simulation import camouflage
+from cubespot.runs.folder import locked, staged
+from cubespot.simulation.camouflage import CLASSES, WAVELENGTHS, camouflage_scene
 from cubespot.simulation.sensor import RGB_NM, rgb_response
 from cubespot.simulation.shapes import ObjectScene, library_items, place
 from cubespot.simulation.textures import Shape
@@ -24,6 +27,7 @@ from cubespot.simulation.textures import Shape
 LABEL_FILES = ("val.json", "train.json")
 _IMAGE_NAME = re.compile(r"simulated-(train|val)-\d+\.tif")
 _VAL_SHARE = 0.2
+_SIGNATURE = "Simulated by cubespot."
 
 
 class SimulateOptions(Options):
@@ -100,47 +104,111 @@ def simulate(
     out: str | Path,
     *,
     overwrite: bool = False,
-    cube_options: dict[str, Any] | None = None,
-    **options: Any,
+    target: str | Path | Sequence[str | Path] = (),
+    background: str | Path | Sequence[str | Path] = (),
+    bands: int | None = None,
+    camouflage: bool = False,
+    rgb: bool = False,
+    images: int = 200,
+    size: int = 96,
+    objects: int = 6,
+    shape: Shape | Sequence[Shape] = ("rectangle", "ellipse", "triangle"),
+    min_length: float = 4,
+    max_length: float = 16,
+    target_scale: float | None = None,
+    seed: int = 0,
+    variable: str | None = None,
+    band_axis: int | None = None,
+    wavelengths: Numbers | None = None,
+    scale: float | None = None,
+    nodata: float | None = None,
+    valid_range: Numbers | None = None,
+    quantity: Literal["reflectance", "radiance"] | None = None,
+    drop_bands: Ranges | None = None,
+    drop_wavelengths: Ranges | None = None,
+    mask: Image | None = None,
+    window: Spans | None = None,
+    mosaic: int | None = None,
+    mosaic_offset: Numbers | None = None,
 ) -> Simulated:
-    """Write train.json, val.json and images/ into `out`.
+    """Make a labelled dataset: train.json, val.json and images/.
 
-    `options` are those of `SimulateOptions`. `cube_options` say how to open the backgrounds.
+    Parameters
+    ----------
+    out
+        The folder to write in.
+    overwrite
+        Replace a simulated dataset that is already there.
+    target
+        Spectra as "FILE" or "FILE:NAME". Each is one class.
+    background
+        Files, folders or patterns of cubes to place the objects in. By default, simulated farmland.
+    bands
+        Simulate the farmland in this many bands, whose centres `wavelengths` gives.
+    camouflage
+        Make the camouflage set, in place of objects of `target`.
+    rgb
+        Write the very same scenes as a colour camera sees them, as a control.
+    images, size, objects
+        How many images, their side in pixels, and the objects in each.
+    shape, min_length, max_length
+        The objects' shapes, and their lengths in pixels.
+    target_scale
+        Multiplies the spectra to reach the background's units, if they cannot be worked out.
+    seed
+        The same seed gives the same set.
+    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
+drop_wavelengths, mask, window, mosaic, mosaic_offset
+        As for `open_cube`, for the backgrounds.
+
+    Returns
+    -------
+    Simulated
+        With the paths `.train` and `.val`.
+
+    Examples
+    --------
+    >>> cubespot.simulate("fakes", camouflage=True, images=5, size=48).train.name
+    'train.json'
     """
+    keywords = dict(locals())
     for name in ("target", "background", "shape"):
-        if isinstance(given := options.get(name, ()), str | Path):
-            options[name] = (str(given),)
-        elif given:
-            options[name] = tuple(map(str, given))
-    out, chosen = Path(out), SimulateOptions(**options)
-    reading = {name: value for name, value in (cube_options or {}).items() if value is not None}
+        given = keywords[name] or ()
+        keywords[name] = (str(given),) if isinstance(given, str | Path) else tuple(map(str, given))
+    out, chosen = Path(out), SimulateOptions.pick(keywords)
+    reading = {name: value for name, value in CubeOptions.pick(keywords) if value is not None}
     if chosen.camouflage and reading:
         raise OptionError(f"--{min(reading).replace('_', '-')} does not apply to --camouflage.")
     recipe = _camouflage(chosen) if chosen.camouflage else _library(chosen, reading)
     if chosen.rgb:
         recipe = _in_rgb(recipe)
     _check_space(out, chosen.images * chosen.size**2 * recipe.bands * 4)
+    return _write(out, recipe, chosen, overwrite)
 
+
+def _write(out: Path, recipe: _Recipe, chosen: SimulateOptions, overwrite: bool) -> Simulated:
     held_out = max(1, round(chosen.images * _VAL_SHARE))
     names = {
-        split: [f"simulated-{split}-{number:04}.tif" for number in range(1, count + 1)]
+        split: [f"images/simulated-{split}-{number:04}.tif" for number in range(1, count + 1)]
         for split, count in (("train", chosen.images - held_out), ("val", held_out))
     }
-    earlier = [p.name for p in (out / "images").glob("*") if _IMAGE_NAME.fullmatch(p.name)]
-    images = [*earlier, *names["train"], *names["val"]]
+    written = [*names["train"], *names["val"], *LABEL_FILES]
     counts = np.zeros(len(recipe.classes), int)
     with (
-        atomic_folder(out, LABEL_FILES, overwrite=overwrite, inputs=recipe.inputs) as labels,
-        atomic_folder(out / "images", images, overwrite=overwrite, inputs=recipe.inputs) as stage,
+        locked(out),
+        staged(
+            out, written, earlier=_earlier(out), overwrite=overwrite, inputs=recipe.inputs
+        ) as stage,
         progress("Simulating", chosen.images) as advance,
     ):
+        (stage / "images").mkdir()
         for stream, (split, files) in enumerate(names.items()):
             document = _empty_coco(recipe, chosen)
             for number, name in enumerate(files):
                 scene = recipe.draw(split, np.random.default_rng([chosen.seed, stream, number]))
                 layers = scene.values.transpose(2, 0, 1)
                 write_raster(stage / name, layers, georef=None, wavelengths=recipe.wavelengths)
-                _add_image(document, f"images/{name}", scene)
+                _add_image(document, name, scene)
                 counts += np.bincount(scene.labels, minlength=len(counts))
                 advance(1)
             if not document["annotations"]:
@@ -148,19 +216,23 @@ def simulate(
                     f"No object fits in the {split} images. Lower --max-length, or give "
                     "backgrounds with more valid pixels."
                 )
-            (labels / f"{split}.json").write_text(json.dumps(document) + "\n")
-        # Earlier labels must never stand beside the new images.
-        for name in LABEL_FILES:
-            (out / name).unlink(missing_ok=True)
+            (stage / f"{split}.json").write_text(json.dumps(document) + "\n")
     totals = dict(zip(recipe.classes, counts.tolist(), strict=True))
     return Simulated(out / "train.json", out / "val.json", totals, recipe.bands, recipe.notes)
 
 
+def _earlier(out: Path) -> list[str]:
+    """The files of a set that was simulated there before."""
+    images = [path.name for path in (out / "images").glob("*") if _IMAGE_NAME.fullmatch(path.name)]
+    labels = [name for name in LABEL_FILES if is_signed(out / name, _SIGNATURE.encode())]
+    return [*labels, *(f"images/{name}" for name in images)]
+
+
 def _camouflage(options: SimulateOptions) -> _Recipe:
     def draw(split: str, rng: np.random.Generator) -> ObjectScene:
-        return camouflage.camouflage_scene(options.size, options.objects, rng)
+        return camouflage_scene(options.size, options.objects, rng)
 
-    return _Recipe(camouflage.CLASSES, len(camouflage.WAVELENGTHS), camouflage.WAVELENGTHS, draw)
+    return _Recipe(CLASSES, len(WAVELENGTHS), WAVELENGTHS, draw)
 
 
 def _library(options: SimulateOptions, cube_options: dict[str, Any]) -> _Recipe:
@@ -231,7 +303,7 @@ def _check_space(out: Path, needed: int) -> None:
 
 
 def _empty_coco(recipe: _Recipe, options: SimulateOptions) -> dict[str, Any]:
-    about = {"description": "Simulated by cubespot.", "options": options.model_dump(mode="json")}
+    about = {"description": _SIGNATURE, "options": options.model_dump(mode="json")}
     return {
         "info": about | {"notes": recipe.notes},
         "categories": [{"id": n, "name": name} for n, name in enumerate(recipe.classes, start=1)],

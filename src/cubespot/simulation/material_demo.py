@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from cubespot.core.extras import has_extra
-from cubespot.core.files import atomic_folder
+from cubespot.core.files import is_signed
 from cubespot.io.rasters import write_raster
 from cubespot.materials.detect import detect
 from cubespot.materials.evaluate import evaluate
 from cubespot.materials.result import Result
-from cubespot.materials.saving import SaveOptions, check_destination, save_result
+from cubespot.materials.saving import SaveOptions
+from cubespot.runs.folder import replacing
+from cubespot.runs.job import Earlier
 from cubespot.runs.tables import write_rows
 from cubespot.simulation.hidden_paint import material_scene
 
@@ -29,10 +31,10 @@ class Demo:
 
 def run_demo(out: Path, *, overwrite: bool = False) -> Demo:
     """Write the simulated files and the default method's result into `out`."""
-    save = SaveOptions(overwrite=overwrite, truth=str(out / TRUTH))
-    check_destination(out, SaveOptions(overwrite=overwrite))
+    Earlier.read(out).check(SaveOptions().names(), overwrite=overwrite)
+    is_ours = is_signed(out / SCENE, b"cubespot")
     scene = material_scene()
-    with atomic_folder(out, (SCENE, TARGET, TRUTH), overwrite=overwrite) as stage:
+    with replacing(out, (SCENE, TARGET, TRUTH), is_ours=is_ours, overwrite=overwrite) as stage:
         bands = np.moveaxis(scene.cube.read(), 2, 0)
         write_raster(stage / SCENE, bands, georef=None, wavelengths=scene.cube.wavelengths)
         write_raster(stage / TRUTH, scene.truth[None].astype(np.uint8), georef=None)
@@ -40,7 +42,7 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Demo:
         samples = np.column_stack([np.asarray(scene.target.wavelengths), scene.target.values])
         write_rows(stage / TARGET, titles, [dict(zip(titles, s, strict=True)) for s in samples])
     result = detect(out / SCENE, out / TARGET)
-    save_result(result, out, save)
+    result.save(out, overwrite=overwrite, truth=out / TRUTH)
     peers = (*(["diffusion"] if has_extra("deep") else []), *_PEERS)
     figures = {}
     for found in (result, *(detect(out / SCENE, out / TARGET, method) for method in peers)):

@@ -78,7 +78,8 @@ def reconcile(
         scaled[factor] += [spectra[row] for row in rows]
     for factor, group in scaled.items():
         reason = "as --target-scale asks" if target_scale else "to match the scale of the cube"
-        notes += [f"{_label(group)} multiplied by {factor:g}, {reason}."] * (factor != 1)
+        if factor != 1:
+            notes.append(f"{_label(group)} multiplied by {factor:g}, {reason}.")
     names = tuple(spectrum.name for spectrum in spectra)
     return Reconciled(names, values, tuple(dict.fromkeys(notes)), tuple(kept.tolist()))
 
@@ -89,10 +90,11 @@ def _reading_notes(spectra: Sequence[Spectrum]) -> list[str]:
     for spectrum in spectra:
         for note in spectrum.notes:
             files[note].add(spectrum.path.name if spectrum.path else spectrum.name)
-    return [
-        f"{min(names) if len(names) == 1 else f'{len(names)} files'}: {note}"
-        for note, names in files.items()
-    ]
+    lines = []
+    for note, names in files.items():
+        whose = min(names) if len(names) == 1 else f"{len(names)} files"
+        lines.append(f"{whose}: {note}")
+    return lines
 
 
 def _label(spectra: Sequence[Spectrum]) -> str:
@@ -188,9 +190,11 @@ def _common_bands(
     worth = np.cumsum(np.bincount(given_up, minlength=left.size)) * left
     typical = np.quantile(counts[counts >= needed], 0.5, method="higher")
     worth[left < max(needed, _LIBRARY_SHARE * typical)] = 0
-    keep = (
-        given_up <= worth.argmax() if worth.any() else covered[:, covered[counts.argmax()]].all(1)
-    )
+    if worth.any():
+        keep = given_up <= worth.argmax()
+    else:
+        bands_of_the_widest = covered[counts.argmax()]
+        keep = covered[:, bands_of_the_widest].all(axis=1)
     used = covered[keep].all(axis=0)
 
     if not keep.all():

@@ -1,4 +1,4 @@
-"""Decide whether a target is on the scene's scale.
+"""The one rule for units: whether a target, or another cube, is on a scene's scale.
 
 Reflectance is stored as a fraction, as percent or times 10000. Those lie 100 apart, and nearly
 every material peaks between 1% and 150%, so a spectrum's peak tells which it is. A brightness that
@@ -12,7 +12,7 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
-from cubespot.engine.blocks import tiles
+from cubespot.engine.windows import tiles
 
 _CONVENTIONS = (1.0, 100.0, 10_000.0)
 _BLACK, _DARKEST_PEAK, _BRIGHTEST_PEAK = 3e-4, 0.011, 1.5
@@ -20,6 +20,9 @@ _ORDINARY = 8.0
 """Within this factor of the scene's median brightness, a target raises no question."""
 _CONCEIVABLE = 300.0
 """Within this factor, it could still be one of the scene's rare pixels."""
+_SEA_TO_CITY, _DARK_SCENE = 50.0, 0.05
+_ALIKE = {100.0: 2.0, 10_000.0: 5.0}
+"""For each step between conventions, how near two cubes must then be in brightness."""
 LIKE_A_PIXEL = 0.25
 """The distance from a pixel, over the target's length, below which the target could be one."""
 _WINDOW_VALUES, _RARE_PIXELS = 2**22, 8192
@@ -58,9 +61,7 @@ class SceneScale:
         picture = self.cube.source.dtype == np.uint8 and bright > 100
         if self.cube.quantity == "radiance" or picture:
             return None
-        if 0.005 < bright < 2:
-            return 1.0
-        return next((unit for unit in _CONVENTIONS if 0.1 <= bright / unit < 2), None)
+        return _convention(bright)
 
     @cached_property
     def rare(self) -> np.ndarray:
@@ -77,6 +78,50 @@ class SceneScale:
                 steps = np.log(_level(found)) * _RARE_PIXELS / 32
                 found = found[np.unique(np.round(steps), return_index=True)[1]]
         return found
+
+
+def _convention(bright: float) -> float | None:
+    """The value of 100% reflectance in a scene whose bright pixels have this one."""
+    if 0.005 < bright < 2:
+        return 1.0
+    return next((unit for unit in _CONVENTIONS if 0.1 <= bright / unit < 2), None)
+
+
+def brightness(pixels: np.ndarray) -> float:
+    """The size of a bright value among (n, bands) pixels; 0 if there is none."""
+    sizes = np.abs(pixels[:: pixels.size // 2**15 + 1])
+    sizes = sizes[sizes > 0]
+    return float(np.quantile(sizes, 0.9)) if sizes.size else 0.0
+
+
+def cube_factor(cube: Cube, level: float, wanted: float, owner: str) -> float:
+    """What takes a cube of `brightness` `level` to the units of `owner`, whose own is `wanted`.
+
+    As for a target, it is 1 or an unmistakable step between conventions; all else is refused.
+    """
+    if not level or not wanted or 1 / _ORDINARY <= level / wanted <= _ORDINARY:
+        return 1.0
+    # Open sea is a thirtieth as bright as a city, so any brightness of a real material may do.
+    dark, bright = sorted((level, wanted))
+    unit = _convention(bright)
+    plausible = unit and _DARKEST_PEAK <= dark / unit <= bright / unit <= _BRIGHTEST_PEAK
+    if plausible and bright / dark < _SEA_TO_CITY:
+        return 1.0
+    # What passes for one step between conventions may as well be a very dark scene.
+    steps = [step for step, slack in _ALIKE.items() if 1 / slack < dark * step / bright < slack]
+    lower = _convention(dark)
+    two_steps = steps == [_CONVENTIONS[-1]] and dark <= _BRIGHTEST_PEAK
+    one_step = steps and lower and unit and dark / lower > _DARK_SCENE and not cube.scale_given
+    if two_steps or one_step:
+        return steps[0] if level < wanted else 1 / steps[0]
+    if cube.scale_given and bright / dark < _CONCEIVABLE:
+        return 1.0
+    gain = 1.0 if cube.gain is None else float(np.median(cube.gain))
+    raise MismatchError(
+        f"{cube.name} has values near {level:.3g}, but {owner} has values near {wanted:.3g}. "
+        f"Bring it to the same units with --scale (scale=), or give --scale {gain:g} if it "
+        f"really is that {'dark' if level < wanted else 'bright'}."
+    )
 
 
 def _level(spectra: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The network, its loss and its optimiser, against plain NumPy and torch's own parts."""
+"""The network, its loss and its training, against plain NumPy."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,25 +9,23 @@ from cubespot.materials.detectors.diffusion.forward import ForwardProcess
 
 torch = pytest.importorskip("torch")
 
-from cubespot.materials.detectors.diffusion.denoiser import (  # noqa: E402
-    Denoiser,
-    one_torch_thread,
-    predict_noise,
-)
-from cubespot.materials.detectors.diffusion.training import Lessons, train, weighted_loss  # noqa: E402
+from cubespot.materials.detectors.diffusion import training  # noqa: E402
+from cubespot.materials.detectors.diffusion.denoiser import Denoiser, one_torch_thread  # noqa: E402
 
 
 @pytest.fixture
 def denoiser(rng):
-    start = Denoiser.untrained(6, (16, 12, 8, 4), rng)
-    return Denoiser(tuple(w + 0.1 * rng.standard_normal(w.shape, "f4") for w in start.weights))
+    denoiser = Denoiser(6, (16, 12, 8, 4), rng)
+    for weight in denoiser.parameters():
+        weight.detach().add_(torch.from_numpy(0.1 * rng.standard_normal(weight.shape)))
+    return denoiser
 
 
 def by_hand(denoiser, x):
     def activate(h, gain, bias):
         return np.tanh((h - h.mean()) / np.sqrt(h.var() + 1e-5) * gain + bias)
 
-    w = [array.astype(float) for array in denoiser.weights]
+    w = [weight.detach().double().numpy() for weight in denoiser.parameters()]
     h = activate(w[0] @ x + w[1], w[2], w[3])
     for narrow, bias, gain, shift, widen, offset in (w[4:10], w[10:16], w[16:22]):
         h = h + widen @ activate(narrow @ h + bias, gain, shift) + offset
@@ -66,31 +64,16 @@ def test_the_loss_is_equation_15(rng):
     inverse = np.linalg.inv(np.cov(rng.normal(size=(4, 30))))
     expected = np.mean([error @ inverse @ error for error in predicted - noise])
     tensors = map(torch.tensor, (predicted, noise, np.linalg.cholesky(inverse)))
-    assert weighted_loss(*tensors).item() == pytest.approx(expected)
-
-
-def test_training_matches_torchs_own_adam(denoiser, rng):
-    lessons = Lessons(*rng.normal(size=(2, 32, 6)), rng.normal(size=(6, 6)))
-    rates = [1e-2, 5e-3, 1e-3]
-    weights = [torch.tensor(array, requires_grad=True) for array in denoiser.weights]
-    noisy, noise, whiten = denoiser.tensors(lessons.noisy, lessons.noise, lessons.whiten)
-    optimiser = torch.optim.Adam(weights, foreach=False)
-    for optimiser.param_groups[0]["lr"] in rates:
-        optimiser.zero_grad()
-        weighted_loss(predict_noise(weights, noisy), noise, whiten).backward()
-        optimiser.step()
-    with torch.inference_mode():
-        trained = train(denoiser, lessons, rates=rates, batch_size=32, rng=rng)
-    for ours, theirs in zip(trained.weights, weights, strict=True):
-        np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    assert training.weighted_loss(*tensors).item() == pytest.approx(expected)
 
 
 def test_training_nears_the_best_possible_denoiser(rng):
     """Where the background is +1 or -1, the best guess at the noise in x is x - tanh(x)."""
     noise = rng.standard_normal((4096, 1))
-    lessons = Lessons(rng.choice([-1, 1], (4096, 1)) + noise, noise, np.eye(1))
-    start = Denoiser.untrained(1, (16, 16), rng)
-    trained = train(start, lessons, rates=[1e-2] * 4 + [1e-3] * 2, batch_size=128, rng=rng)
+    pairs = training.TrainingPairs(rng.choice([-1, 1], (4096, 1)) + noise, noise, np.eye(1))
+    with torch.inference_mode():  # as a caller may have set
+        start, rates = Denoiser(1, (16, 16), rng), [1e-2] * 4 + [1e-3] * 2
+        trained = training.train(start, pairs, rates=rates, batch_size=128, rng=rng)
     x = np.linspace(-2.5, 2.5, 21)[:, None]
     np.testing.assert_allclose(trained.noise(x), x - np.tanh(x), atol=0.12)
 

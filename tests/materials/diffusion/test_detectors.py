@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scenes import measured
 from scipy.spatial.distance import cdist
 
 import cubespot
@@ -17,14 +18,14 @@ from cubespot.core.cube import Cube
 from cubespot.core.errors import MissingExtraError, OptionError
 from cubespot.core.source import ArraySource
 from cubespot.engine.executors import Threads
-from cubespot.engine.scene import survey
 from cubespot.materials.detectors.detector import Query
-from cubespot.materials.detectors.diffusion.gaussians import Gaussian
+from cubespot.materials.detectors.diffusion.gaussians import fit_gaussian
 from cubespot.materials.detectors.diffusion.patches import bounded_sample, whole_scene
 from cubespot.materials.detectors.diffusion.practical import _Match
 from cubespot.materials.detectors.diffusion.superpixels import Superpixels, segment
 from cubespot.materials.detectors.registry import make_detector
 from cubespot.materials.metrics import evaluate
+from cubespot.materials.saving import SaveOptions
 
 torch = pytest.importorskip("torch")
 
@@ -57,10 +58,10 @@ def scene():
 
 
 def search(cube, targets, method, *, executor=None, block_pixels=2048, **options):
-    surveyed = survey(Cube(ArraySource(cube)), executor=executor, block_pixels=block_pixels)
+    surveyed, background = measured(cube, executor=executor, block_pixels=block_pixels)
     targets = np.atleast_2d(targets)[:, surveyed.bands].astype(float)
     detector = make_detector(method, **QUICK[method] | options)
-    scorer = detector.fit(surveyed, Query(targets, targets[:0]))
+    scorer = detector.fit(surveyed, background, Query(targets, targets[:0]))
     return scorer.score(surveyed, len(targets)), scorer, surveyed
 
 
@@ -108,7 +109,7 @@ def test_the_match_is_the_matched_filter_times_the_whitened_cosine(rng):
     x, d = pixels - pixels.mean(axis=0), target - pixels.mean(axis=0)
     z = x @ inverse @ d / np.sqrt(d @ inverse @ d)
     cosine = z / np.sqrt(np.sum(x @ inverse * x, axis=1))
-    found = _Match.of(Gaussian.of(pixels), target)(x.astype(np.float32))
+    found = _Match.of(fit_gaussian(pixels, None, np.zeros((5, 5))), target)(x.astype(np.float32))
     np.testing.assert_allclose(found, np.where(z > 0, z * cosine, 0), atol=1e-3)
 
 
@@ -124,10 +125,10 @@ def test_training_is_what_suppresses_the_background(scene):
 
 @both
 def test_several_targets_equal_separate_searches(scene, method):
-    together, scorer, surveyed = search(scene.cube, scene.paints, method)
+    together, _, _ = search(scene.cube, scene.paints, method)
     np.testing.assert_array_equal(together[1], search(scene.cube, scene.paints[1], method)[0][0])
     with pytest.raises(OptionError, match="one target"):
-        scorer.suppressed(surveyed)
+        SaveOptions(save_suppressed=True).check(None, make_detector(method), materials=2)
 
 
 @both
@@ -196,7 +197,7 @@ def test_the_sample_is_bounded_spread_and_keeps_neighbours_together(rng, shape):
     rows, cols = np.indices(shape, np.float32) + 1
     cube = np.stack([rows, cols], axis=-1)
     cube[: shape[0] // 3] = np.nan
-    surveyed = survey(Cube(ArraySource(cube)))
+    surveyed, _ = measured(cube)
     sample = bounded_sample(surveyed, 6000, rng)
     assert 6000 <= len(sample.pixels) == sample.valid.sum() < 6600
     places = np.full((*sample.valid.shape, 2), np.nan)
@@ -231,7 +232,8 @@ def test_a_missing_gpu_or_extra_is_reported_before_any_work(scene, method, monke
 
 
 def test_the_registry_loads_no_heavy_library():
-    code = "import sys, cubespot.materials.detectors.registry; print({'torch', 'skimage'} & set(sys.modules))"
+    code = "import sys, cubespot.materials.detectors.registry;"
+    code += "print({'torch', 'skimage'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

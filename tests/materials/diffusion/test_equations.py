@@ -6,7 +6,12 @@ from scipy.spatial.distance import cdist
 from sklearn.mixture import GaussianMixture
 
 from cubespot.materials.detectors.diffusion.forward import ForwardProcess
-from cubespot.materials.detectors.diffusion.gaussians import Gaussian, Mixture
+from cubespot.materials.detectors.diffusion.gaussians import (
+    Mixture,
+    draw,
+    fit_gaussian,
+    squared_distances,
+)
 from cubespot.materials.detectors.diffusion.patches import Patches
 from cubespot.materials.detectors.diffusion.superpixels import Superpixels, segment
 
@@ -75,16 +80,16 @@ def test_superpixels_follow_edges_and_skip_no_data(rng):
 def test_the_gaussian_has_the_weighted_moments_and_draws_from_them(rng):
     points, weights = rng.normal(size=(200, 4)) @ rng.normal(size=(4, 4)) + 3, rng.random(200)
     covariance = np.cov(points.T, aweights=weights, bias=True)
-    gaussian = Gaussian.of(points, weights)
+    gaussian = fit_gaussian(points, weights, np.zeros((4, 4)))
     np.testing.assert_allclose(gaussian.mean, np.average(points, axis=0, weights=weights))
     np.testing.assert_allclose(gaussian.covariance, covariance)
     distances = cdist(points, [gaussian.mean], "mahalanobis", VI=np.linalg.inv(covariance))
-    np.testing.assert_allclose(gaussian.squared_distances(points), distances[:, 0] ** 2)
-    drawn = gaussian.draw(40_000, rng)
+    np.testing.assert_allclose(squared_distances(gaussian, points), distances[:, 0] ** 2)
+    drawn = draw(gaussian, 40_000, rng)
     np.testing.assert_allclose(drawn.mean(axis=0), gaussian.mean, atol=0.05)
     np.testing.assert_allclose(np.cov(drawn.T), covariance, atol=0.03 * covariance.max())
     loaded = covariance + 0.1 * np.linalg.eigvalsh(covariance)[-1] * np.eye(4)
-    whiten = gaussian.whitener(0.1)
+    whiten = gaussian.principal.whitener(0.1)
     np.testing.assert_allclose(whiten @ whiten.T, np.linalg.inv(loaded))
 
 

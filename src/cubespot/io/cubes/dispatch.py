@@ -16,6 +16,7 @@ from cubespot.io.reading import check_shape, existing_file, first_bytes, reading
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _JPEG_2000 = b"\0\0\0\x0cjP  "
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff")
+_SPY_FILES = ("BilFile", "BipFile", "BsqFile")
 _ENCODED = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg")
 
 
@@ -23,6 +24,9 @@ def open_source(source: Any, *, variable: str | None = None, band_axis: int | No
     """A cube as its file or array describes it."""
     if isinstance(source, Cube):
         return source
+    # Of SPy's images, these three stand for a whole file, whose header says more than SPy keeps.
+    if type(source).__name__ in _SPY_FILES and find_header(Path(source.filename)):
+        source = source.filename
     if isinstance(source, str | os.PathLike):
         path, selected = split_selector(source)
         path = enmap_image(path) or existing_file(path)

@@ -11,6 +11,7 @@ from cubespot.core.source import ArraySource, Source
 from cubespot.io.cubes.labelled import cube_axes, labelled_cube, named_axes
 from cubespot.io.raw import Axes
 from cubespot.io.reading import describe_shape
+from cubespot.io.units import to_bands
 from cubespot.io.variables import Variable, check_real, real_numbers
 
 
@@ -49,6 +50,11 @@ def open_array(source: Any, variable: str | None, band_axis: int | None) -> Cube
     """Wrap an array without copying it. A 2-D array is one band."""
     if is_xarray(source):
         return _open_xarray(source, variable, band_axis)
+    if hasattr(source, "read_subregion"):  # any of SPy's images
+        values = np.asarray(source if isinstance(source, np.ndarray) else source[:, :, :])
+        about = getattr(source, "bands", None)
+        bands, notes = to_bands(getattr(about, "centers", None), getattr(about, "bandwidths", None))
+        return replace(open_array(values, variable, band_axis), bands=bands, notes=tuple(notes))
     if not isinstance(source, np.ma.MaskedArray):
         try:
             source = np.asarray(source)
@@ -71,7 +77,8 @@ def _check_array(array: Any) -> None:
     check_real(array.dtype, "The array")
 
 
-def _open_xarray(array: Any, variable: str | None, band_axis: int | None) -> Cube:
+def _data_array(array: Any, variable: str | None) -> Any:
+    """The three-dimensional DataArray that a Dataset or DataArray stands for."""
     if hasattr(array, "data_vars"):
         names = [name for name, item in array.data_vars.items() if item.ndim == 3]
         if variable not in array.data_vars and (variable or len(names) != 1):
@@ -82,6 +89,11 @@ def _open_xarray(array: Any, variable: str | None, band_axis: int | None) -> Cub
     _check_array(array)
     if array.ndim == 2:
         array = array.expand_dims("cubespot_band", axis=2)
+    return array
+
+
+def _open_xarray(source: Any, variable: str | None, band_axis: int | None) -> Cube:
+    array = _data_array(source, variable)
     others = [
         Variable(str(name), coord.shape, coord.to_numpy, attrs=coord.attrs)
         for name, coord in array.coords.items()
@@ -98,16 +110,23 @@ def _open_xarray(array: Any, variable: str | None, band_axis: int | None) -> Cub
     return replace(labelled_cube(data, others, {}, band_axis), format="xarray")
 
 
+def window_of(source: Any, variable: str | None, band_axis: int | None, cube: Cube) -> Any:
+    """The (rows, cols, bands) part of an xarray that a cube was opened on."""
+    array = _data_array(source, variable)
+    axes = (named_axes(array.dims) or (0, 1, 2)) if band_axis is None else cube_axes(band_axis)
+    (top, left), (rows, cols, _) = cube.origin, cube.shape
+    array = array.transpose(*(array.dims[axis] for axis in axes))
+    return array[top : top + rows, left : left + cols]
+
+
 def like_input(result: np.ndarray, source: Any, names: list[str] | None = None) -> Any:
     """A (rows, cols) or (rows, cols, k) result as a DataArray with the coordinates of `source`.
 
-    `source` is the DataArray that was searched, whole; `names` label the k layers.
+    `source` is the (rows, cols, bands) DataArray that was searched; `names` label the k layers.
     """
     import xarray
 
-    source = source.squeeze() if source.ndim > 3 else source
-    axes = named_axes(source.dims) or (0, 1, 2)
-    dims = [source.dims[axis] for axis in axes[:2]]
+    dims = list(source.dims[:2])
     coords = {name: coord for name, coord in source.coords.items() if {*coord.dims} <= {*dims}}
     if result.ndim == 3:
         dims.append("target")

@@ -20,8 +20,27 @@ __all__ = ["read_library", "read_spectrum", "read_targets"]
 MAX_LIBRARY_FILES = 50_000
 
 
-def read_spectrum(path: str | os.PathLike[str], *, name: str | None = None) -> Spectrum:
-    """One spectrum. From a library, `name` picks by exact name or a unique part, in any case."""
+def read_spectrum(path: str | os.PathLike[str], name: str | None = None) -> Spectrum:
+    """Read one spectrum.
+
+    Parameters
+    ----------
+    path
+        A file or folder of any format in docs/formats.md, or "FILE:NAME".
+    name
+        Picks from a library, by exact name or a unique part of it, in any case.
+
+    Returns
+    -------
+    Spectrum
+        With wavelengths in nm, and percent as a fraction.
+
+    Examples
+    --------
+    >>> _ = Path("paints.csv").write_text("nm,Red paint,Blue paint\\n450,0.1,0.6\\n650,0.7,0.1")
+    >>> cubespot.read_spectrum("paints.csv", "blue").values
+    array([0.6, 0.1])
+    """
     file, selected = split_selector(path)
     name = name or selected
     spectra = _read(file, name)
@@ -39,7 +58,24 @@ def read_targets(text: str | os.PathLike[str]) -> list[Spectrum]:
 
 
 def read_library(path: str | os.PathLike[str]) -> list[Spectrum]:
-    """Every spectrum in a file, or in a folder and the folders within it. Names are unique."""
+    """Read every spectrum in a file, or in a folder and the folders within it.
+
+    Parameters
+    ----------
+    path
+        A file or folder of any format in docs/formats.md.
+
+    Returns
+    -------
+    list of Spectrum
+        Each with a name of its own.
+
+    Examples
+    --------
+    >>> _ = Path("paints.csv").write_text("nm,Red paint,Blue paint\\n450,0.1,0.6\\n650,0.7,0.1")
+    >>> [spectrum.name for spectrum in cubespot.read_library("paints.csv")]
+    ['Red paint', 'Blue paint']
+    """
     return _read(Path(path).expanduser(), None)
 
 

@@ -11,12 +11,13 @@ from functools import partial
 
 import numpy as np
 
+from cubespot.background.background import Background
 from cubespot.background.moments import Moments
-from cubespot.background.whitening import Basis
+from cubespot.background.whitening import unit_rows
 from cubespot.core.images import blank_image, release
 from cubespot.engine.scene import Scene
 from cubespot.engine.spatial import blur, dilate, map_tiles, top_hat
-from cubespot.materials.detectors.classical import TINY, AdaptiveCoherence, unit_rows
+from cubespot.materials.detectors.classical import TINY, AdaptiveCoherence
 from cubespot.materials.detectors.detector import Detector, Query, Scorer
 from cubespot.materials.matching import Matcher
 from cubespot.materials.thresholds import Evidence
@@ -41,30 +42,33 @@ _NOISE_LENGTHS = 2.0
 class Auto(Detector):
     """Finds traces and whole objects alike, with no tuning."""
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        matcher = Matcher.of(scene, query.targets)
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        matcher = Matcher.of(scene, background, query.targets)
         variances = matcher.basis.variances
         distance = matcher.targets**2 @ (1 / variances)
         trust = distance / (distance + _NOISE_LENGTHS**2 * len(variances))
-        usual = _usual_moments(scene, matcher.likely)
+        usual = background if background.foreign else _purified(scene, background, matcher.likely)
         return _AutoScorer(
-            _Features(AdaptiveCoherence().fit(scene, query), _Forgiving.of(scene, usual, query)),
+            _Features(
+                AdaptiveCoherence().fit(scene, background, query),
+                _LoadedAce.of(scene, usual, query),
+            ),
             matcher.likely,
             trust,
         )
 
 
-def _usual_moments(scene: Scene, likely: np.ndarray) -> Moments:
-    """Moments of the sample less its likely targets, which would hide their own kind."""
+def _purified(scene: Scene, background: Background, likely: np.ndarray) -> Background:
+    """The sample less its likely targets, which would hide their own kind."""
     usual = scene.sample.clear_of(np.logical_or.reduce(likely))
     moments = Moments.of_centred([scene.sample.values[usual]], scene.centre)
     # A band that varies only in those pixels still needs a scale.
-    floor = 1e-4 * np.diag(np.diag(scene.moments.covariance)) * moments.count
-    return Moments(moments.count, moments.mean, moments.scatter + floor)
+    floor = 1e-4 * np.diag(np.diag(background.covariance)) * moments.count
+    return Background(Moments(moments.count, moments.mean, moments.scatter + floor))
 
 
 @dataclass(frozen=True, eq=False)
-class _Forgiving:
+class _LoadedAce:
     """Signed squared cosines to each target at two loadings, and the distance from the usual."""
 
     shift: np.ndarray
@@ -75,8 +79,8 @@ class _Forgiving:
     """(rank, 2 k)."""
 
     @classmethod
-    def of(cls, scene: Scene, usual: Moments, query: Query) -> "_Forgiving":
-        basis = Basis.of(usual.covariance, usual.count)
+    def of(cls, scene: Scene, usual: Background, query: Query) -> "_LoadedAce":
+        basis = usual.basis
         weights = 1 / (basis.variances + np.array([[_FINE], [_COARSE]]))
         targets = (query.targets - usual.mean) @ basis.axes
         filters = np.vstack([unit_rows(targets * root) * root for root in np.sqrt(weights)])
@@ -84,8 +88,7 @@ class _Forgiving:
         return cls(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        pixels += self.shift
-        rotated = pixels @ self.axes
+        rotated = (pixels + self.shift) @ self.axes
         cosines = (self.filters.T @ rotated.T).reshape(2, -1, len(pixels))
         rotated *= rotated
         distances = np.maximum((rotated @ self.weights).T, TINY)
@@ -99,7 +102,7 @@ class _Features:
     """For k targets: k sharp, k fine and k coarse matches, then the one anomaly score."""
 
     sharp: Scorer
-    forgiving: _Forgiving
+    forgiving: _LoadedAce
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         features = np.vstack([self.sharp(pixels), *self.forgiving(pixels)])

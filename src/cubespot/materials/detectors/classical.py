@@ -5,12 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from cubespot.background.whitening import (
-    SquaredDistance,
-    background_whitener,
-    unit_gain_filters,
-    whitener,
-)
+from cubespot.background.background import Background
+from cubespot.background.whitening import Basis, SquaredDistance, unit_gain_filters, unit_rows
 from cubespot.core.errors import MismatchError
 from cubespot.engine.scene import Scene
 from cubespot.materials.detectors.detector import Detector, Query, Scorer
@@ -43,7 +39,7 @@ class _Cosine(Scorer):
     centre: np.ndarray
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        pixels += self.centre
+        pixels = pixels + self.centre
         length = np.sqrt(np.einsum("ij,ij->i", pixels, pixels))
         return np.clip((pixels @ self.directions).T / np.maximum(length, TINY), -1, 1)
 
@@ -68,9 +64,8 @@ class _Distance(Scorer):
         return self.distance(pixels)[None]
 
 
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Each row at length 1; a row of zeros stays so."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+def _correlation_whitener(background: Background) -> np.ndarray:
+    return Basis.of(background.moments.correlation, background.count).whitener()
 
 
 class SpectralAngle(Detector):
@@ -78,7 +73,7 @@ class SpectralAngle(Detector):
 
     tail: ClassVar[Tail] = "cosine"
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
         directions = np.ascontiguousarray(unit_rows(query.targets).T, np.float32)
         return _Cosine(directions, scene.centre.astype(np.float32))
 
@@ -86,17 +81,17 @@ class SpectralAngle(Detector):
 class MatchedFilter(Detector):
     """(d - m)' C^-1 (x - m), scaled to be 0 at the mean and 1 at the target."""
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        mean = scene.moments.mean
-        filters = unit_gain_filters(background_whitener(scene.moments), query.targets - mean)
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        mean = background.mean
+        filters = unit_gain_filters(background.whitener(), query.targets - mean)
         return Linear.of(filters, scene, mean)
 
 
 class ConstrainedEnergy(Detector):
     """CEM: the filter of least output energy that answers 1 to d. It uses the correlation R."""
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        whiten = whitener(scene.moments.correlation, scene.moments.count)
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        whiten = _correlation_whitener(background)
         return Linear.of(unit_gain_filters(whiten, query.targets), scene)
 
 
@@ -105,8 +100,8 @@ class InterferenceMinimised(Detector):
 
     takes_rejects: ClassVar[bool] = True
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        whiten = whitener(scene.moments.correlation, scene.moments.count)
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        whiten = _correlation_whitener(background)
         targets, rejects = query.targets @ whiten, query.rejects @ whiten
         apart = targets - targets @ np.linalg.pinv(rejects, rtol=1e-9) @ rejects
         energy = np.sum(apart**2, axis=1, keepdims=True)
@@ -123,10 +118,10 @@ class AdaptiveCoherence(Detector):
 
     tail: ClassVar[Tail] = "cosine"
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        whiten = background_whitener(scene.moments)
-        filters = unit_rows((query.targets - scene.moments.mean) @ whiten) @ whiten.T
-        projection = Linear.of(filters, scene, scene.moments.mean)
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        whiten = background.whitener()
+        filters = unit_rows((query.targets - background.mean) @ whiten) @ whiten.T
+        projection = Linear.of(filters, scene, background.mean)
         return SignedCoherence(projection, SquaredDistance.of(whiten))
 
 
@@ -136,5 +131,5 @@ class ReedXiaoli(Detector):
     needs_target: ClassVar[bool] = False
     tail: ClassVar[Tail] = "distance"
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        return _Distance(SquaredDistance.of(background_whitener(scene.moments)))
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        return _Distance(SquaredDistance.of(background.whitener()))

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from cubespot.background.background import Background
 from cubespot.core.cube import Cube
 from cubespot.core.options import Options
 from cubespot.engine.scene import Scene
@@ -26,7 +27,10 @@ class Scorer:
     """A fitted detector. It holds only arrays, so it travels to threads and to workers."""
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """From (n, bands) float32 pixels, less `scene.centre`, to (k, n) scores."""
+        """From (n, bands) float32 pixels, less `scene.centre`, to (k, n) scores.
+
+        The pixels are left as they are.
+        """
         raise NotImplementedError
 
     def score(self, scene: Scene, layers: int) -> np.ndarray:
@@ -50,5 +54,5 @@ class Detector(Options):
         """Refuse, before any of it is read, a cube that this method cannot take."""
 
     @abstractmethod
-    def fit(self, scene: Scene, query: Query) -> Scorer:
-        """Learn the background and return the scorer."""
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
+        """The scorer for a scene. The background and the query are on its bands."""

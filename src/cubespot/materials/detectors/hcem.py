@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from cubespot.background.background import Background
 from cubespot.engine.blocks import Block
 from cubespot.engine.scene import Scene
 from cubespot.materials.detectors.detector import Detector, Query, Scorer
@@ -60,20 +61,23 @@ class HierarchicalEnergy(Detector):
     layers: int = Field(default=100, ge=1)
     """hcem: the most layers to run; it stops earlier once the output settles."""
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
         low, high = value_range(scene)
-        return _LastLayer([self._stack(scene, target, low, high - low) for target in query.targets])
+        return _LastLayer(
+            [self._stack(scene, background, target, low, high - low) for target in query.targets]
+        )
 
-    def _stack(self, scene: Scene, target: np.ndarray, low: float, span: float) -> _Layers:
+    def _stack(
+        self, scene: Scene, background: Background, target: np.ndarray, low: float, span: float
+    ) -> _Layers:
         target = (target - low) / span
-        mean = (scene.moments.mean - low) / span
-        count = scene.moments.count
-        correlation = scene.moments.scatter / count / span**2 + np.outer(mean, mean)
+        mean = (background.mean - low) / span
+        correlation = background.moments.scatter / background.count / span**2 + np.outer(mean, mean)
         stack = _Layers(scene.centre - low, span, np.empty((0, len(target))))
         previous = np.inf
         for depth in range(self.layers):
             if depth:
-                correlation = scene.reduce(stack.products, f"hCEM layer {depth + 1}") / count
+                correlation = scene.reduce(stack.products, f"hCEM layer {depth + 1}") / scene.count
             layer = np.linalg.solve(correlation + _LOADING * np.eye(len(target)), target)
             layer /= max(layer @ target, 1e-300)
             stack = _Layers(stack.shift, span, np.vstack([stack.filters, layer]))
@@ -93,7 +97,7 @@ def value_range(scene: Scene) -> tuple[float, float]:
 
 def _extremes(centre: np.ndarray, blocks: Iterator[Block]) -> np.ndarray:
     found = np.full(2, -np.inf)
-    for block in blocks:
+    for block in (block for block in blocks if len(block.values)):
         low, high = block.values.min(axis=0) + centre, block.values.max(axis=0) + centre
         found = np.maximum(found, [-low.min(), high.max()])
     return found

@@ -25,6 +25,9 @@ DETECTORS: dict[str, type[Detector]] = {
     "rx": classical.ReedXiaoli,
 }
 
+METHOD_OPTIONS = {name: field for d in DETECTORS.values() for name, field in d.model_fields.items()}
+"""Every method's own options."""
+
 
 def make_detector(method: str, **options: Any) -> Detector:
     """The named detector with its options checked."""

@@ -33,7 +33,8 @@ def read_model(path: Path) -> tuple[Sdcm, dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             description = parse_description(file.metadata(), path)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            # Copies, since Windows cannot replace a file while it is mapped.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
         raise damaged(path, str(error)) from error
     if digest(tensors) != description.checksum:

@@ -16,7 +16,9 @@ from cubespot.objects.description import Description, damaged
 from cubespot.objects.model.sdcm import Sdcm
 from cubespot.objects.model.stored import RESUME, read_model, write_model
 from cubespot.objects.training.options import TrainOptions
-from cubespot.objects.training.run import BEST, LAST, RECORD, RECORD_FORMAT, Run
+from cubespot.objects.training.run import BEST, LAST, RECORD, RECORD_FORMAT
+
+_FOR_RESUMING = {"validated", "losses", "hard_negatives"}
 
 
 class Score(BaseModel):
@@ -47,6 +49,12 @@ class State(BaseModel):
     """The share of the schedule that has passed."""
     setbacks: int = 0
     """How often the loss has not been finite. Each time halves the learning rate."""
+    validated: float = 0.0
+    """The share of the schedule that had passed at the last validation."""
+    losses: list[float] = Field(default_factory=list)
+    """Of the most recent steps."""
+    hard_negatives: list[tuple[int, float, float]] = Field(default_factory=list)
+    """Where the model has lately seen objects that are not there."""
     history: list[Score] = Field(default_factory=list)
     best: Score | None = None
     finished: bool = False
@@ -75,17 +83,16 @@ class Checkpoints:
             description = description.model_copy(update=chosen)
         self._write(BEST, description, model.state_dict())
 
-    def finish(self) -> Run:
+    def finish(self) -> None:
         """Write the record, whose presence marks a finished run."""
         state = self.state
         if self.writes:
-            record = {"format": RECORD_FORMAT, **state.model_dump(mode="json")}
+            record = {
+                "format": RECORD_FORMAT,
+                **state.model_dump(mode="json", exclude=_FOR_RESUMING),
+            }
             with atomic_file(self.folder / RECORD) as scratch:
                 scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        scores: tuple[float | None, float | None] = (None, None)
-        if state.best is not None:
-            scores = (state.best.map50, state.best.map50_95)
-        return Run(self.folder / BEST, self.folder / LAST, *scores, state.steps, state.seconds / 60)
 
     def _write(self, name: str, description: Description, tensors: dict[str, Tensor]) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
@@ -93,6 +100,7 @@ class Checkpoints:
         if self.writes:
             # A model gets shared; the path of a file on this machine should not go with it.
             hidden: Any = {"options": {"encoder_weights"}}
+            hidden |= dict.fromkeys(_FOR_RESUMING if name == BEST else (), True)
             training = self.state.model_dump(mode="json", exclude=hidden)
             write_model(
                 self.folder / name, description.model_copy(update={"training": training}), tensors

@@ -5,7 +5,7 @@ bands they have.
 """
 
 import math
-from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from cubespot.objects.model.sdcm import Sdcm
 from cubespot.objects.training.light import Light
-from cubespot.objects.training.scenes import Scene
+from cubespot.objects.training.scenes import LabelledCube
 
 _CACHE_BYTES = 2**31
 _SCENE_VALUES = 2**27
@@ -25,12 +25,15 @@ _SMALL_SET = 128
 _MOSAIC_SHARE, _SMALL_SET_MOSAIC_SHARE = 0.9, 0.6
 _NOISE, _SMALL_SET_NOISE = 0.05, 0.25
 _BLENDED_SHARE, _BLEND = 0.6, (0.1, 0.28)
-_OBJECT_SHARE, _MISTAKE_SHARE = 0.65, 0.1
+_OBJECT_SHARE, _HARD_NEGATIVE_SHARE = 0.65, 0.1
 _ZOOM, _STRETCH, _TILT_DEGREES = 1.4, 1.15, 10.0
 _ZOOM_OUT_POWER = 1.5
 """Objects shrink further than they grow: the small ones are the rare and the hard."""
 _OVERHANG = 0.05
 _VISIBLE_SHARE = 0.35
+
+HardNegative = tuple[int, float, float]
+"""A scene's number, and x and y in it."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,22 @@ class Batch:
     """(n, boxes), with -1 for padding."""
     pieces: list[list[Piece]]
 
+    def locate(self, false_alarms: list[list[float]]) -> list[HardNegative]:
+        """Where in the scenes some (crop, x, y) lie."""
+        found = []
+        for crop, x, y in false_alarms:
+            for piece in self.pieces[int(crop)]:
+                left, top, right, bottom = piece.xyxy
+                if left <= x < right and top <= y < bottom:
+                    across, down = piece.to_scene(np.array([x, y])).tolist()
+                    found.append((piece.scene, across, down))
+        return found
+
 
 class Crops:
     """Crops around objects, at random, and where the model has lately seen objects that are not."""
 
-    def __init__(self, scenes: list[Scene], model: Sdcm) -> None:
+    def __init__(self, scenes: list[LabelledCube], model: Sdcm) -> None:
         self.scenes, self.filter = scenes, model.filter
         self.window, self.span = model.description.window, model.description.span
         self.objects = [(i, box) for i, scene in enumerate(scenes) for box in scene.sample.xyxy]
@@ -76,11 +90,12 @@ class Crops:
         # A crop about one object of a crowd shows the others too, so each is drawn less often.
         odds = np.concatenate([1 / _crowding(scene.sample.xyxy, self.span / 4) for scene in scenes])
         self.object_odds = odds.cumsum() / odds.sum()
-        self.mistakes: deque[tuple[int, np.ndarray]] = deque(maxlen=256)
         self._cache: dict[int, Tensor] = {}
         self._cached_bytes = 0
 
-    def batch(self, size: int, rng: np.random.Generator) -> Batch:
+    def batch(
+        self, size: int, rng: np.random.Generator, hard_negatives: Sequence[HardNegative] = ()
+    ) -> Batch:
         window = self.window
         channels = torch.empty(size, window, window, self.filter.projection.shape[1])
         layouts, targets = [], []
@@ -91,7 +106,7 @@ class Crops:
                 rectangles = [
                     (0, 0, x, y), (x, 0, window, y), (0, y, x, window), (x, y, window, window)
                 ]  # fmt: skip
-            pieces = [self._place(rectangle, rng) for rectangle in rectangles]
+            pieces = [self._place(rectangle, rng, hard_negatives) for rectangle in rectangles]
             for piece in pieces:
                 left, top, right, bottom = piece.xyxy
                 crop[top:bottom, left:right] = self._pixels(piece, rng).permute(1, 2, 0)
@@ -106,15 +121,12 @@ class Crops:
             row[: len(target)] = torch.from_numpy(target)
         return Batch(channels.permute(0, 3, 1, 2), padded[..., :4], padded[..., 4].long(), layouts)
 
-    def remember(self, batch: Batch, mistakes: list[list[float]]) -> None:
-        """Note false alarms, each as (crop, x, y), so that later crops return to them."""
-        for crop, x, y in mistakes:
-            for piece in batch.pieces[int(crop)]:
-                left, top, right, bottom = piece.xyxy
-                if left <= x < right and top <= y < bottom:
-                    self.mistakes.append((piece.scene, piece.to_scene(np.array([x, y]))))
-
-    def _place(self, xyxy: tuple[int, int, int, int], rng: np.random.Generator) -> Piece:
+    def _place(
+        self,
+        xyxy: tuple[int, int, int, int],
+        rng: np.random.Generator,
+        hard_negatives: Sequence[HardNegative],
+    ) -> Piece:
         zoom = _ZOOM ** rng.uniform(-1, _ZOOM_OUT_POWER) * _STRETCH ** rng.uniform(-1, 1, size=2)
         axes = np.diag(self.span / self.window * zoom * rng.choice([-1, 1], size=2))
         angle = math.radians(
@@ -127,8 +139,9 @@ class Crops:
         if draw < _OBJECT_SHARE:
             scene, box = self.objects[self.object_odds.searchsorted(rng.random())]
             centre = (box[:2] + box[2:]) / 2
-        elif draw < _OBJECT_SHARE + _MISTAKE_SHARE and self.mistakes:
-            scene, centre = self.mistakes[rng.integers(len(self.mistakes))]
+        elif draw < _OBJECT_SHARE + _HARD_NEGATIVE_SHARE and hard_negatives:
+            scene, *place = hard_negatives[int(rng.integers(len(hard_negatives)))]
+            centre = np.array(place)
         else:
             scene = int(rng.choice(len(self.scenes), p=self.shares))
             centre = rng.random(2) * self.scenes[scene].shape[::-1]

@@ -1,10 +1,9 @@
-"""A model in training: one step at a time, with a running average of its weights."""
+"""A model in training: one step at a time, with an exponential moving average of its weights."""
 
-import copy
 import math
 
 import torch
-from accelerate import Accelerator
+from timm.utils import ModelEmaV3
 from torch import Tensor
 
 from cubespot.objects.model.sdcm import Sdcm
@@ -12,34 +11,27 @@ from cubespot.objects.model.stored import place
 from cubespot.objects.training.crops import Batch
 from cubespot.objects.training.loss import assign, detection_loss, false_alarms
 from cubespot.objects.training.optimiser import make_optimisers
-from cubespot.objects.training.speed import (
-    gains_from_bfloat16,
-    keep_freed_memory,
-    speed_up_depthwise,
-)
+from cubespot.objects.training.processes import Processes
 
 _MAX_GRADIENT = 10.0
 _AVERAGED_SHARE = 0.1
+# What the first release called an optimiser's state.
+_RENAMED_SLOTS = {"momentum": "momentum_buffer"}
 
 
 class Learner:
-    """`average` is the model that gets validated and saved."""
+    """`model` holds the moving average, which is what gets validated and saved."""
 
-    def __init__(self, model: Sdcm, accelerator: Accelerator, *, paper: bool) -> None:
-        self.accelerator, self.paper, self.device = accelerator, paper, accelerator.device
-        self.average = place(model, self.device).eval()
-        self.network = copy.deepcopy(model.network).train()
-        if self.device.type == "cpu":
-            keep_freed_memory()
-            speed_up_depthwise(self.network)
-        self.dtype = torch.bfloat16 if gains_from_bfloat16(self.device) else torch.float32
-        self.optimisers = make_optimisers(self.network, paper=paper, dtype=self.dtype)
-        self._parallel = accelerator.prepare_model(self.network)
+    def __init__(self, model: Sdcm, processes: Processes, *, paper: bool) -> None:
+        self.processes, self.paper, self.device = processes, paper, processes.device
+        self.model = place(model, self.device).eval()
+        self.network = model.network
+        self._ema = ModelEmaV3(self.network)
+        model.network = self._ema.module
+        self._parallel = processes.in_step(self.network.train())
+        self._bfloat16 = _has_bfloat16(self.device)
+        self.optimisers = make_optimisers(self.network, paper=paper)
         self._weights = list(self.network.parameters())
-        self._live, self._averaged = (
-            [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
-            for network in (self.network, self.average.network)
-        )
 
     def step(self, batch: Batch, rate: float, count: int) -> tuple[float, list[list[float]]]:
         """Learn from the run's batch number `count`. Returns the loss and the false alarms.
@@ -47,13 +39,13 @@ class Learner:
         If the loss or its gradient is not finite, the loss is NaN and nothing is learnt.
         """
         xyxy, labels = batch.xyxy.to(self.device), batch.labels.to(self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
             cells = self._parallel(batch.channels.to(self.device))
         match = assign(cells, xyxy, labels)
         loss = detection_loss(cells, match, xyxy, labels, paper=self.paper).sum()
         for optimiser in self.optimisers:
             optimiser.zero_grad()
-        self.accelerator.backward(loss)
+        loss.backward()
         # Gradients are shared, so every process comes to the same verdict.
         if not torch.nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT).isfinite():
             return math.nan, []
@@ -62,12 +54,13 @@ class Learner:
                 group["lr"] = rate
             optimiser.step()
         # The average spans a fixed share of the steps so far, however long the run.
-        torch._foreach_lerp_(self._averaged, self._live, 1 / (1 + _AVERAGED_SHARE * count))
+        self._ema.decay = 1 - 1 / (1 + _AVERAGED_SHARE * count)
+        self._ema.update(self.network)
         return loss.item(), false_alarms(cells, match)
 
     def fall_back(self) -> None:
         """Return to the averaged weights, and forget the momentum."""
-        self.network.load_state_dict(self.average.network.state_dict())
+        self.network.load_state_dict(self.model.network.state_dict())
         for optimiser in self.optimisers:
             optimiser.state.clear()
 
@@ -76,7 +69,8 @@ class Learner:
         tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
         for number, optimiser in enumerate(self.optimisers):
             for index, slots in optimiser.state_dict()["state"].items():
-                tensors |= {f"{number}.{index}.{slot}": value for slot, value in slots.items()}
+                kept = {slot: value for slot, value in slots.items() if isinstance(value, Tensor)}
+                tensors |= {f"{number}.{index}.{slot}": value for slot, value in kept.items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -94,5 +88,12 @@ class Learner:
                 weight = weights[int(index)]
                 # Fused optimisers need their state in the weight's own memory order.
                 shaped = torch.empty_like(weight).copy_(value) if value.ndim else value
-                state.setdefault(int(index), {})[slot] = shaped
+                state.setdefault(int(index), {})[_RENAMED_SLOTS.get(slot, slot)] = shaped
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 natively. Emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()

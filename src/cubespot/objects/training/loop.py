@@ -1,18 +1,20 @@
 """The training loop."""
 
 import math
+import signal
+import threading
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from threadpoolctl import threadpool_limits
 
 from cubespot.core.errors import MismatchError, OptionError
-from cubespot.core.files import check_outputs
 from cubespot.core.progress import log, progress
 from cubespot.engine.devices import find_device
 from cubespot.io.labels import Dataset
@@ -28,13 +30,15 @@ from cubespot.objects.training.learner import Learner
 from cubespot.objects.training.optimiser import rate_share
 from cubespot.objects.training.options import DEFAULT_MINUTES, PRESETS, TrainOptions
 from cubespot.objects.training.pretrained import load_pretrained
-from cubespot.objects.training.run import BEST, LAST, Run
-from cubespot.objects.training.scenes import Scene, describe, pixel_moments, survey
+from cubespot.objects.training.processes import joined
+from cubespot.objects.training.run import BEST, LAST, Run, RunFolder
+from cubespot.objects.training.scenes import LabelledCube, check_cubes, describe, pixel_moments
 
 _SAVE_EVERY_SECONDS = 30.0
 _MOST_EPOCHS, _FEWEST_STEPS = 220, 1000
 """A run limited only by time ends here, if it gets this far: more would overfit."""
 _MAX_SETBACKS = 4
+_RECENT_LOSSES, _HARD_NEGATIVES = 100, 256
 _MIN_SCORES = (0.01, 0.5)
 _GOOD_ENOUGH = 0.95
 _WINDOW_COST = 0.45
@@ -44,26 +48,22 @@ _WINDOW_COST = 0.45
 def fit(
     training: Dataset,
     validation: Dataset | None,
-    out: Path,
+    folder: RunFolder,
     options: TrainOptions,
     *,
     resume: bool,
-    overwrite: bool,
     started: float,
 ) -> Run:
-    """Train in `out`. The time budget runs from `started`, a reading of `time.monotonic`."""
+    """Train in a folder. The time budget runs from `started`, a reading of `time.monotonic`."""
     device = find_device(options.device)
-    if device.index is not None:
-        torch.cuda.set_device(device)
-    accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision="no")
-    scenes, facts = survey(training, validation)
+    scenes, held_out, facts = check_cubes(training, validation)
     labels = b"".join(
         sample.xyxy.tobytes() + sample.labels.tobytes() for sample in training.samples
     )
     state = State(options=options, data=zlib.crc32(labels))
     tensors = None
     if resume:
-        model, state, tensors = _resumed(out, state, training, facts["bands"])
+        model, state, tensors = _resumed(folder.work, state, training, facts["bands"])
         if validation is None and not state.finished:
             state.best = None
     else:
@@ -71,16 +71,20 @@ def fit(
             torch.manual_seed(options.seed)
             model = _new_model(scenes, facts, options)
 
-    learner = Learner(model, accelerator, paper=PRESETS[state.options.preset].paper_recipe)
-    if tensors is not None:
-        learner.restore(tensors)
-    checkpoints = Checkpoints(out, state, writes=accelerator.is_main_process)
-    if checkpoints.writes:
-        # Another run may have taken the folder while this one was loading.
-        check_outputs([out / LAST], overwrite=resume or overwrite)
     # NumPy's idle BLAS threads would spin on the cores that torch needs.
-    with threadpool_limits({"libscipy_openblas": 1, "libopenblas": 1}):
-        return _Training(learner, Crops(scenes, model), validation, checkpoints, started).run()
+    with joined(device) as processes, threadpool_limits({"libscipy_openblas": 1, "libopenblas": 1}):
+        learner = Learner(model, processes, paper=PRESETS[state.options.preset].paper_recipe)
+        if tensors is not None:
+            learner.restore(tensors)
+        checkpoints = Checkpoints(folder.work, state, writes=processes.index == 0)
+        _Training(learner, Crops(scenes, model), held_out, checkpoints, started).run()
+        if checkpoints.writes:
+            folder.publish()
+        processes.gather(None)
+    map50, map50_95 = (state.best.map50, state.best.map50_95) if state.best else (None, None)
+    return Run(
+        folder.out / BEST, folder.out / LAST, map50, map50_95, state.steps, state.seconds / 60
+    )
 
 
 def _resumed(out: Path, asked: State, training: Dataset, bands: int) -> tuple[Sdcm, State, dict]:
@@ -99,7 +103,7 @@ def _resumed(out: Path, asked: State, training: Dataset, bands: int) -> tuple[Sd
     return model, state, tensors
 
 
-def _new_model(scenes: list[Scene], facts: dict, options: TrainOptions) -> Sdcm:
+def _new_model(scenes: list[LabelledCube], facts: dict, options: TrainOptions) -> Sdcm:
     description = describe(scenes, facts, options)
     model = Sdcm(description)
     wavelengths = None if description.wavelengths is None else np.array(description.wavelengths)
@@ -115,12 +119,32 @@ def _new_model(scenes: list[Scene], facts: dict, options: TrainOptions) -> Sdcm:
     return model
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[list[int]]:
+    """Note a first Ctrl-C in a list, since half a step could not be resumed. A second one stops."""
+    interrupts: list[int] = []
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield interrupts
+        return
+
+    def note(number: int, _: object) -> None:
+        interrupts.append(number)
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupts
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 class _Training:
     def __init__(
         self,
         learner: Learner,
         crops: Crops,
-        validation: Dataset | None,
+        validation: list[LabelledCube],
         checkpoints: Checkpoints,
         started: float,
     ) -> None:
@@ -128,17 +152,15 @@ class _Training:
         self.validation = validation
         self.state, self.options = checkpoints.state, checkpoints.state.options
         self.preset = PRESETS[self.options.preset]
-        self.losses: list[float] = []
 
         minutes, epochs = self.options.max_minutes, self.options.epochs
         if minutes is None and epochs is None:
             epochs = self.preset.epochs
             minutes = None if epochs else DEFAULT_MINUTES
-        per_step = self.options.batch_size * learner.accelerator.num_processes
+        per_step = self.options.batch_size * learner.processes.count
         steps = math.ceil((epochs or _MOST_EPOCHS) * crops.per_epoch / per_step)
         windows = sum(
-            math.prod(math.ceil(side / crops.span) for side in sample.open().shape[:2])
-            for sample in ([] if validation is None else validation.samples)
+            math.prod(math.ceil(side / crops.span) for side in cube.shape) for cube in validation
         )
         self.clock = Clock(
             self.state,
@@ -150,46 +172,49 @@ class _Training:
             last_tick=started,
         )
 
-    def run(self) -> Run:
+    def run(self) -> None:
         state = self.state
         if state.finished:
             log.info("The run in %s has already finished.", self.checkpoints.folder)
-            return self.checkpoints.finish()
-        self._save()
-        try:
-            self._train()
-        except KeyboardInterrupt:
+        else:
             self._save()
-            log.info("Saved step %d. Add --resume to the same command to go on.", state.steps)
-            raise
-        if self.checkpoints.writes:
-            self._validate()
-            self._close()
-        self.learner.accelerator.wait_for_everyone()
-        return self.checkpoints.finish()
+            self._train()
+            if self.checkpoints.writes:
+                self._validate()
+                self._close()
+        self.checkpoints.finish()
 
     def _train(self) -> None:
-        state, saved, validated = self.state, time.monotonic(), self.state.done
-        with progress("Training", 1 - state.done) as advance:
+        state, saved = self.state, time.monotonic()
+        with progress("Training", 1 - state.done) as advance, _interrupts_held() as interrupts:
             while state.done < 1:
                 before = state.done
                 self._step()
                 advance(state.done - before)
                 gap = self.clock.validation_gap()
-                if validated + gap <= state.done < 1 - gap / 2:
-                    validated = state.done
+                if state.validated + gap <= state.done < 1 - gap / 2:
+                    state.validated = state.done
                     self._validate()
-                if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
+                if interrupts or time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                     self._save()
                     saved = time.monotonic()
+                if interrupts:
+                    log.info(
+                        "Saved step %d. Add --resume to the same command to go on.", state.steps
+                    )
+                    raise KeyboardInterrupt
 
     def _step(self) -> None:
-        state, learner, accelerator = self.state, self.learner, self.learner.accelerator
-        seed = [self.options.seed, accelerator.process_index, state.steps, state.setbacks]
-        batch = self.crops.batch(self.options.batch_size, np.random.default_rng(seed))
+        state, learner, processes = self.state, self.learner, self.learner.processes
+        seed = [self.options.seed, processes.index, state.steps, state.setbacks]
+        rng = np.random.default_rng(seed)
+        batch = self.crops.batch(self.options.batch_size, rng, state.hard_negatives)
         peak = (self.options.learning_rate or self.preset.learning_rate) / 2**state.setbacks
         rate = peak * rate_share(state.done, state.steps, paper=learner.paper)
-        loss, mistakes = learner.step(batch, rate, state.steps)
+        # An encoder may drop paths at random, and must do so alike after a resume.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(rng.integers(2**32)))
+            loss, false_alarms = learner.step(batch, rate, state.steps)
         if math.isnan(loss):
             state.setbacks += 1
             if state.setbacks > _MAX_SETBACKS:
@@ -197,25 +222,24 @@ class _Training:
             log.warning("The loss turned NaN at step %d. Going on at half the rate.", state.steps)
             learner.fall_back()
             return
-        self.crops.remember(batch, mistakes)
-        self.losses.append(loss)
+        state.losses = [*state.losses, loss][-_RECENT_LOSSES:]
         state.steps += 1
-        state.done = self.clock.done_after_step()
-        if accelerator.num_processes > 1:
-            # Each has its own clock, and all must take the same number of steps.
-            own = torch.tensor([state.done], device=learner.device)
-            state.done = accelerator.gather(own).max().item()
+        # Each process has its own clock, and all must take the same number of steps.
+        everyone = processes.gather((self.clock.done_after_step(), batch.locate(false_alarms)))
+        state.done = max(done for done, _ in everyone)
+        found = [place for _, places in everyone for place in places]
+        state.hard_negatives = [*state.hard_negatives, *found][-_HARD_NEGATIVES:]
 
     def _save(self) -> None:
-        self.checkpoints.save_last(self.learner.average, self.learner.state())
+        self.checkpoints.save_last(self.learner.model, self.learner.state())
         self.clock.tick()
 
     def _validate(self) -> None:
-        if self.validation is None or not self.checkpoints.writes:
+        if not self.validation or not self.checkpoints.writes:
             return
         state = self.state
         score = self._score(
-            self.learner.average, views=1, step=state.steps, loss=fmean(self.losses[-100:] or [0])
+            self.learner.model, views=1, step=state.steps, loss=fmean(state.losses or [0])
         )
         state.history.append(score)
         log.info(
@@ -224,12 +248,12 @@ class _Training:
         )
         if state.best is None or score.merit >= state.best.merit:
             state.best = score
-            self.checkpoints.save_best(self.learner.average)
+            self.checkpoints.save_best(self.learner.model)
         self._save()
 
     def _close(self) -> None:
         """Mark the best model finished, and make it average views if that pays."""
-        state, best = self.state, self.learner.average
+        state, best = self.state, self.learner.model
         if state.best is not None:
             if state.best.step != state.steps:
                 best = place(read_model(self.checkpoints.folder / BEST)[0], self.learner.device)
@@ -244,13 +268,13 @@ class _Training:
         self._save()
 
     def _score(self, model: Sdcm, *, views: int, step: int, loss: float) -> Score:
-        assert self.validation is not None
-        predictor, samples = Model(model.description, TorchRunner(model)), self.validation.samples
+        predictor = Model(model.description, TorchRunner(model))
         found = [
-            predictor.predict(sample.open(), min_score=SCORING_MIN_SCORE, views=views)
-            for sample in samples
+            predictor.search(cube.matched, min_score=SCORING_MIN_SCORE, views=views)[0]
+            for cube in self.validation
         ]
-        metrics = evaluate_boxes(found, samples, self.validation.classes)
+        samples = [cube.sample for cube in self.validation]
+        metrics = evaluate_boxes(found, samples, model.description.classes)
         return Score(
             step=step,
             loss=loss,

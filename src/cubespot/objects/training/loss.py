@@ -12,7 +12,7 @@ from cubespot.objects.model.head import Cells, encode
 _CELLS_PER_BOX = 10
 _OVERLAP_POWER = 4
 _BOX_WEIGHT = 2.0
-_MISTAKE_SCORE, _MISTAKE_OVERLAP = 0.15, 0.05
+_FALSE_ALARM_SCORE, _FALSE_ALARM_OVERLAP = 0.15, 0.05
 
 
 class Assignment(NamedTuple):
@@ -85,6 +85,6 @@ def detection_loss(
 @torch.no_grad()
 def false_alarms(cells: Cells, match: Assignment) -> list[list[float]]:
     """(crop, x, y) of each crop's most confident box on nothing, if it is confident at all."""
-    score, cell = (cells.confidence.sigmoid() * (match.overlap < _MISTAKE_OVERLAP)).max(dim=1)
-    crop = (score > _MISTAKE_SCORE).nonzero()
+    score, cell = (cells.confidence.sigmoid() * (match.overlap < _FALSE_ALARM_OVERLAP)).max(dim=1)
+    crop = (score > _FALSE_ALARM_SCORE).nonzero()
     return torch.cat([crop, cells.centres[cell[crop[:, 0]]]], dim=1).tolist()

@@ -1,59 +1,15 @@
 """The optimisers and their schedules."""
 
-from collections import defaultdict
 from typing import Any
 
-import torch
+from timm.optim import Muon
 from torch import Tensor, nn
 from torch.optim import SGD, AdamW, Optimizer
 
 _WARM_UP_STEPS = 30
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
-class Muon(Optimizer):
-    """Momentum, orthogonalised (Jordan et al., 2024), for convolutions as well as matrices.
-
-    torch's own takes only matrices, and one at a time, which is slow for many small ones.
-    """
-
-    def __init__(self, groups: Any, *, lr: float, weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype = dtype
-
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            alike = defaultdict(list)
-            for weight in group["params"]:
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
-                alike[weight.shape].append(weight)
-            for weights in alike.values():
-                steps = [
-                    w.grad.lerp(self.state[w]["momentum"].lerp_(w.grad, 0.1), 0.9).flatten(1)
-                    for w in weights
-                ]
-                updates = _orthogonalised(torch.stack(steps).to(self.dtype))
-                # This gives the update the size that AdamW's would have, so one rate serves both.
-                rate = group["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5
-                for weight, update in zip(weights, updates, strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(update.reshape(weight.shape), alpha=rate)
-
-
-def _orthogonalised(matrices: Tensor) -> Tensor:
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonalised(matrices.mT).mT
-    a, b, c = _NEWTON_SCHULZ
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
-        gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), matrices, beta=a)
-    return matrices
-
-
-def make_optimisers(network: nn.Module, *, paper: bool, dtype: torch.dtype) -> list[Optimizer]:
+def make_optimisers(network: nn.Module, *, paper: bool) -> list[Optimizer]:
     """Optimisers that together cover the network. The loop sets their rate at each step."""
     matrices: list[Tensor] = []
     others: list[Tensor] = []
@@ -64,7 +20,15 @@ def make_optimisers(network: nn.Module, *, paper: bool, dtype: torch.dtype) -> l
         groups: Any = [{"params": matrices, "weight_decay": 5e-4}, {"params": others}]
         return [SGD(groups, lr=0.0, momentum=0.9, nesterov=True)]
     return [
-        Muon(matrices, lr=0.0, weight_decay=0.05, dtype=dtype),
+        # Its updates have the size of AdamW's, so one rate serves both.
+        Muon(
+            [{"params": matrices, "use_muon": True}],
+            0.0,
+            0.05,
+            0.9,
+            True,
+            ns_coefficients="original",
+        ),
         AdamW(others, lr=0.0, weight_decay=0.0, fused=True),
     ]
 

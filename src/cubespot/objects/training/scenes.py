@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from cubespot.background.moments import Moments
-from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
-from cubespot.core.progress import progress
+from cubespot.core.progress import log, progress
 from cubespot.io.labels import Dataset, Sample
+from cubespot.io.reading import list_some
 from cubespot.objects.description import Description
 from cubespot.objects.training.options import PRESETS, TrainOptions
-from cubespot.spectral.bands import band_order, brightness, check_units, read_window
+from cubespot.spectral.bands import Matched, Sensor
+from cubespot.spectral.units import brightness
 
 _TYPICAL_OBJECT = 27.0
 """The size, in network pixels, that the median box is scaled to."""
@@ -26,21 +27,19 @@ _PATCH_PIXELS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """A labelled cube that has been checked against the others. It holds no pixels."""
+class LabelledCube:
+    """A sample whose cube is on the training set's bands and in its units. It holds no pixels."""
 
     sample: Sample
-    shape: tuple[int, int]
-    order: np.ndarray | None
-    level: float
-    """The brightness of the training set, which fixes the units."""
+    matched: Matched
 
-    def open(self) -> Cube:
-        return check_units(self.sample.open(), self.level, "the training set")
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matched.cube.shape[:2]
 
     def read(self, rows: slice, cols: slice) -> np.ndarray:
         """A window, blank where objects went uncounted, so that none is learnt as background."""
-        values = read_window(self.open(), self.order, rows, cols)
+        values, _ = self.matched.read(rows, cols)
         if len(self.sample.crowd_xyxy):
             blank, corner = np.zeros(values.shape[:2], bool), [cols.start or 0, rows.start or 0] * 2
             for boxes, hidden in ((self.sample.crowd_xyxy, True), (self.sample.xyxy, False)):
@@ -50,35 +49,44 @@ class Scene:
         return values
 
 
-def survey(training: Dataset, validation: Dataset | None) -> tuple[list[Scene], dict[str, Any]]:
+def check_cubes(
+    training: Dataset, validation: Dataset | None
+) -> tuple[list[LabelledCube], list[LabelledCube], dict[str, Any]]:
     """Open every cube now, so that a bad one stops the run before it has cost anything.
 
-    Returns the training scenes, and the `Description` fields that they fix.
+    Returns the training and the validation cubes, and the `Description` fields that they fix.
     """
     for dataset in (training, validation):
         if dataset is not None and not any(len(sample.xyxy) for sample in dataset.samples):
             raise MismatchError(f"{dataset.path} has no boxes. Label some objects first.")
     first = training.samples[0].open()
-    bands, wavelengths = first.shape[2], first.wavelengths
     spread = training.samples[:: math.ceil(len(training.samples) / 9)]
-    levels = sorted(filter(None, (brightness(sample.open()) for sample in spread))) or [1.0]
-    level = levels[len(levels) // 2]
+    samples = (sample.open().screened(allow_empty=True)[1] for sample in spread)
+    levels = sorted(filter(None, map(brightness, samples))) or [1.0]
+    sensor = Sensor.of(first, levels[len(levels) // 2])
 
-    scenes = []
-    samples = [*training.samples, *(validation.samples if validation is not None else [])]
-    with progress("Checking the cubes", len(samples)) as advance:
-        for sample in samples:
-            cube = sample.open()
-            order = band_order(cube, bands, wavelengths, first.name)
-            check_units(cube, level, "the training set")
-            scenes.append(Scene(sample, cube.shape[:2], order, level))
+    cubes, notes = [], list[str]()
+    labelled = [*training.samples, *(validation.samples if validation is not None else [])]
+    with progress("Checking the cubes", len(labelled)) as advance:
+        for sample in labelled:
+            cubes.append(LabelledCube(sample, sensor.match(sample.open(), "the training set")))
+            notes += cubes[-1].matched.notes
             advance(1)
-    known = None if wavelengths is None else tuple(wavelengths.tolist())
-    facts = {"classes": training.classes, "bands": bands, "wavelengths": known, "level": level}
-    return scenes[: len(training.samples)], facts
+    if notes:
+        log.info("%s", list_some(notes))
+    known = None if sensor.wavelengths is None else tuple(sensor.wavelengths.tolist())
+    facts = {
+        "classes": training.classes,
+        "bands": sensor.bands,
+        "wavelengths": known,
+        "level": sensor.level,
+    }
+    return cubes[: len(training.samples)], cubes[len(training.samples) :], facts
 
 
-def describe(scenes: list[Scene], facts: dict[str, Any], options: TrainOptions) -> Description:
+def describe(
+    scenes: list[LabelledCube], facts: dict[str, Any], options: TrainOptions
+) -> Description:
     """The model for these scenes, with the crop and the scale chosen from their boxes."""
     preset, architecture = PRESETS[options.preset], options.architecture()
     xyxy = np.concatenate([scene.sample.xyxy for scene in scenes])
@@ -102,7 +110,7 @@ def describe(scenes: list[Scene], facts: dict[str, Any], options: TrainOptions) 
     )
 
 
-def pixel_moments(scenes: list[Scene], span: int) -> tuple[Moments, np.ndarray]:
+def pixel_moments(scenes: list[LabelledCube], span: int) -> tuple[Moments, np.ndarray]:
     """Moments of a sample of pixels, and the indices of the bands that carry data.
 
     Half come from inside boxes, so that the objects' spectra shape the principal components
@@ -110,7 +118,7 @@ def pixel_moments(scenes: list[Scene], span: int) -> tuple[Moments, np.ndarray]:
     """
     rng = np.random.default_rng(0)
     objects = [(scene, box) for scene in scenes for box in scene.sample.xyxy]
-    regions: dict[Scene, list[tuple[slice, slice]]] = {}
+    regions: dict[LabelledCube, list[tuple[slice, slice]]] = {}
     for _ in range(_PATCHES):
         scene, (left, top, right, bottom) = objects[rng.integers(len(objects))]
         inside = slice(int(top), math.ceil(bottom)), slice(int(left), math.ceil(right))
@@ -119,9 +127,8 @@ def pixel_moments(scenes: list[Scene], span: int) -> tuple[Moments, np.ndarray]:
         regions[scene].append((slice(top, top + span), slice(left, left + span)))
     patches = []
     for scene, windows in regions.items():
-        cube = scene.open()
         for rows, cols in windows:
-            values = read_window(cube, scene.order, rows, cols)
+            values, _ = scene.matched.read(rows, cols)
             pixels = values.reshape(-1, values.shape[-1])
             patches.append(pixels[rng.integers(len(pixels), size=_PATCH_PIXELS)])
 

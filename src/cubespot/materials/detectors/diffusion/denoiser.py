@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from cubespot.engine.devices import find_device
 
@@ -17,42 +15,44 @@ from cubespot.engine.devices import find_device
 _UNSEEN_GAIN = 1e8
 
 
-@dataclass(frozen=True, eq=False)
-class Denoiser:
-    """The network's weights, as arrays: it pickles, and any thread may run it."""
+class Denoiser(nn.Module):
+    """An embedding of `widths[0]` channels, then a residual layer through each other width.
 
-    weights: tuple[np.ndarray, ...]
-    """In order of use: a matrix and a bias for each product, a gain and a bias for each norm."""
-    device: str = "cpu"
-    """cpu, cuda or auto, looked up by the process that runs it."""
+    t is fixed, so it is no input. The first weights come from `rng`, the same on any device.
+    """
 
-    @classmethod
-    def untrained(
-        cls, bands: int, widths: Sequence[int], rng: np.random.Generator, device: str = "cpu"
-    ) -> "Denoiser":
-        """An embedding of `widths[0]` channels, then a residual layer through each other width."""
+    def __init__(
+        self, bands: int, widths: Sequence[int], rng: np.random.Generator, device: str = "cpu"
+    ) -> None:
+        super().__init__()
+        self.device = find_device(device)
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.no_grad():
+            self.embed = _layer(bands, widths[0])
+            self.branches = nn.ModuleList(
+                _layer(widths[0], width).append(nn.Linear(width, widths[0])) for width in widths[1:]
+            )
+            self.output = nn.Linear(widths[0], bands)
+            for layer in (layer for layer in self.modules() if isinstance(layer, nn.Linear)):
+                bound = layer.in_features**-0.5
+                for weight in layer.parameters():
+                    weight.copy_(torch.from_numpy(rng.uniform(-bound, bound, weight.shape)))
+            self.to(self.device)
 
-        def linear(inputs: int, outputs: int) -> list[np.ndarray]:
-            bound = inputs**-0.5
-            return [rng.uniform(-bound, bound, shape) for shape in ((outputs, inputs), outputs)]
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Epsilon of Eq. 13, from (n, bands) to (n, bands)."""
+        hidden = self.embed(pixels)
+        for branch in self.branches:
+            hidden = hidden + branch(hidden)
+        return pixels + self.output(hidden)
 
-        weights = [*linear(bands, widths[0]), np.ones(widths[0]), np.zeros(widths[0])]
-        for width in widths[1:]:
-            weights += [*linear(widths[0], width), np.ones(width), np.zeros(width)]
-            weights += linear(width, widths[0])
-        weights += linear(widths[0], bands)
-        return cls(tuple(array.astype(np.float32) for array in weights), device)
-
-    def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
-        """Float32 copies of arrays on the network's device."""
-        device = find_device(self.device)
-        return [torch.from_numpy(np.array(a, np.float32, order="C")).to(device) for a in arrays]
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """A float32 copy of an array on the network's device."""
+        return torch.from_numpy(np.array(array, np.float32, order="C")).to(self.device)
 
     def noise(self, pixels: np.ndarray) -> np.ndarray:
         """The noise that it sees in (n, bands) pixels."""
         with one_torch_thread(), torch.inference_mode():
-            state, *weights = self.tensors(pixels, *self.weights)
-            return predict_noise(weights, state).cpu().numpy()
+            return self(self.tensor(pixels)).cpu().numpy()
 
     def suppress(self, pixels: np.ndarray, signal: float, noise: float, repeats: int) -> np.ndarray:
         """Apply `x <- (x - noise * net(x)) / signal` to (n, bands) pixels, `repeats` times.
@@ -62,27 +62,17 @@ class Denoiser:
         """
         growth, gain = (1 - noise) / signal, 1.0
         with one_torch_thread(), torch.inference_mode():
-            state, *weights = self.tensors(pixels, *self.weights)
+            state = self.tensor(pixels)
             for _ in range(repeats):
-                state = (state - noise * predict_noise(weights, state)) / signal
+                state = (state - noise * self(state)) / signal
                 gain *= growth if abs(growth) > 1 else 1
                 if abs(gain) > _UNSEEN_GAIN:
                     break
             return (state / gain).cpu().numpy()
 
 
-def predict_noise(weights: Sequence[Tensor], pixels: Tensor) -> Tensor:
-    """Epsilon of Eq. 13, from (n, bands) to (n, bands). t is fixed, so it is no input."""
-    hidden = _layer(pixels, *weights[:4])
-    for at in range(4, len(weights) - 2, 6):
-        branch = _layer(hidden, *weights[at : at + 4])
-        hidden = hidden + functional.linear(branch, weights[at + 4], weights[at + 5])
-    return pixels + functional.linear(hidden, weights[-2], weights[-1])
-
-
-def _layer(inputs: Tensor, matrix: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
-    hidden = functional.linear(inputs, matrix, bias)
-    return torch.tanh(functional.layer_norm(hidden, gain.shape, gain, shift))
+def _layer(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.Tanh())
 
 
 @cache

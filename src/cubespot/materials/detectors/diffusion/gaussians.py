@@ -4,54 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cubespot.background.background import Background
+from cubespot.background.moments import Moments
+
 _ROUNDS = 15
 # Each component keeps this share of the whole covariance, so that none collapses onto a point.
 _SHARED_SPREAD = 0.02
 _FLAT = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Gaussian:
-    """A normal distribution, by its principal axes."""
+def fit_gaussian(points: np.ndarray, weights: np.ndarray | None, extra: np.ndarray) -> Background:
+    """Fit (n, bands) points with (n,) weights. `extra` is added to their covariance."""
+    weights = np.ones(len(points)) if weights is None else weights
+    return Background(Moments.of(points, weights).widened(extra))
 
-    mean: np.ndarray
-    """(bands,)."""
-    variances: np.ndarray
-    """(bands,), largest first."""
-    axes: np.ndarray
-    """(bands, bands), one axis a column."""
 
-    @classmethod
-    def of(
-        cls, points: np.ndarray, weights: np.ndarray | None = None, extra: np.ndarray | float = 0.0
-    ) -> "Gaussian":
-        """Fit (n, bands) points with (n,) weights. `extra` is added to their covariance."""
-        weights = np.ones(len(points)) if weights is None else weights
-        shares = weights / weights.sum()
-        mean = shares @ points
-        spread = (points - mean) * np.sqrt(shares)[:, None]
-        variances, axes = np.linalg.eigh(spread.T @ spread + extra)
-        # An axis may come with either sign; a network that is fed with it must not see that.
-        axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
-        return cls(mean, np.maximum(variances[::-1], 0), axes[:, ::-1])
+def squared_distances(gaussian: Background, points: np.ndarray) -> np.ndarray:
+    """(n,): the square of Eq. 16."""
+    white = (points - gaussian.mean) @ gaussian.principal.whitener()
+    return np.vecdot(white, white)
 
-    @property
-    def covariance(self) -> np.ndarray:
-        return self.axes * self.variances @ self.axes.T
 
-    def whitener(self, loading: float = 0.0) -> np.ndarray:
-        """W, with W W' the inverse covariance once `loading` x the largest variance is added."""
-        return self.axes / np.sqrt(self.variances + loading * self.variances[0])
-
-    def squared_distances(self, points: np.ndarray) -> np.ndarray:
-        """(n,): the square of Eq. 16."""
-        white = (points - self.mean) @ self.whitener()
-        return np.einsum("ij,ij->i", white, white)
-
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, bands) samples."""
-        root = self.axes * np.sqrt(self.variances) @ self.axes.T
-        return self.mean + rng.standard_normal((count, len(root))) @ root
+def draw(gaussian: Background, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, bands) samples. The symmetric root does not depend on how close axes are ordered."""
+    axes, variances = gaussian.principal.axes, gaussian.principal.variances
+    root = axes * np.sqrt(variances) @ axes.T / np.linalg.norm(axes[:, 0]) ** 3
+    return gaussian.mean + rng.standard_normal((count, len(root))) @ root
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +37,7 @@ class Mixture:
     """Gaussians with their shares of the background."""
 
     shares: np.ndarray
-    components: tuple[Gaussian, ...]
+    components: tuple[Background, ...]
 
     @classmethod
     def of(cls, points: np.ndarray, count: int, rng: np.random.Generator) -> "Mixture":
@@ -67,18 +45,18 @@ class Mixture:
 
         The points' spread should be of order 1.
         """
-        whole = Gaussian.of(points, extra=_FLAT * np.eye(points.shape[1]))
+        whole = fit_gaussian(points, None, _FLAT * np.eye(points.shape[1]))
         mixture = cls(np.ones(1), (whole,))
         if count == 1:
             return mixture
-        white = points @ whole.whitener()
+        white = points @ whole.principal.whitener()
         seeds = white[rng.integers(len(points), size=count)]
         nearest = np.argmin(np.sum(seeds**2, axis=1) - 2 * white @ seeds.T, axis=1)
         memberships = (nearest == np.arange(count)[:, None]).astype(float)
         extra = _SHARED_SPREAD * whole.covariance
         for _ in range(_ROUNDS):
             memberships = memberships[memberships.sum(axis=1) >= 1]
-            components = tuple(Gaussian.of(points, weights, extra) for weights in memberships)
+            components = tuple(fit_gaussian(points, weights, extra) for weights in memberships)
             mixture = cls(memberships.sum(axis=1) / memberships.sum(), components)
             memberships = mixture.memberships(points)
         return mixture
@@ -86,7 +64,7 @@ class Mixture:
     def memberships(self, points: np.ndarray) -> np.ndarray:
         """(components, n): the probability that each component drew each point."""
         logs = np.log(self.shares)[:, None] - [
-            (part.squared_distances(points) + np.log(part.variances).sum()) / 2
+            (squared_distances(part, points) + np.linalg.slogdet(part.covariance)[1]) / 2
             for part in self.components
         ]
         odds = np.exp(logs - logs.max(axis=0))
@@ -94,10 +72,10 @@ class Mixture:
 
     def squared_distances(self, points: np.ndarray) -> np.ndarray:
         """(n,): the square of Eq. 16, from the nearest component."""
-        return np.min([part.squared_distances(points) for part in self.components], axis=0)
+        return np.min([squared_distances(part, points) for part in self.components], axis=0)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, bands) samples, in random order."""
         counts = rng.multinomial(count, self.shares)
-        parts = [part.draw(n, rng) for part, n in zip(self.components, counts, strict=True)]
+        parts = [draw(part, n, rng) for part, n in zip(self.components, counts, strict=True)]
         return rng.permutation(np.concatenate(parts))

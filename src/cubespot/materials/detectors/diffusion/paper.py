@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from cubespot.background.whitening import SquaredDistance, whitener
+from cubespot.background.background import Background
+from cubespot.background.moments import Moments
+from cubespot.background.whitening import SquaredDistance
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
 from cubespot.engine.blocks import BLOCK_PIXELS
 from cubespot.engine.scene import Scene
 from cubespot.materials.detectors.detector import Query, Scorer
 from cubespot.materials.detectors.diffusion.forward import STEPS, ForwardProcess, Mode
-from cubespot.materials.detectors.diffusion.gaussians import Gaussian
+from cubespot.materials.detectors.diffusion.gaussians import draw, fit_gaussian
 from cubespot.materials.detectors.diffusion.patches import whole_scene
 from cubespot.materials.detectors.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
 from cubespot.materials.detectors.diffusion.superpixels import Superpixels, segment
@@ -62,7 +64,7 @@ class _UnitRange:
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _DistanceSearch:
     unit: _UnitRange
     suppress: _Suppression
     mean: np.ndarray
@@ -105,7 +107,7 @@ class PaperDiffusion(DiffusionDetector):
                 "Use the method diffusion, which takes any size, or a --window."
             )
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
         sample = whole_scene(scene)
         labels = segment(sample, self.superpixels if self.segmentation else len(sample.pixels))
         unit = _UnitRange.of(sample.pixels, scene.centre)
@@ -113,36 +115,51 @@ class PaperDiffusion(DiffusionDetector):
         del sample
         regions = Superpixels.of(pixels, labels)
         targets = (query.targets - unit.low) / unit.span
-        return Searches([self._search(pixels, regions, unit, target) for target in targets])
+        given = None
+        if background.foreign:
+            mean, scatter = (background.mean - unit.low) / unit.span, background.moments.scatter
+            moments = Moments(background.count, mean, scatter / unit.span**2)
+            given = Background(moments.widened(_FLAT * np.eye(len(mean))))
+        return Searches([self._search(pixels, regions, unit, target, given) for target in targets])
 
     def _search(
-        self, pixels: np.ndarray, regions: Superpixels, unit: _UnitRange, target: np.ndarray
-    ) -> _Search:
+        self,
+        pixels: np.ndarray,
+        regions: Superpixels,
+        unit: _UnitRange,
+        target: np.ndarray,
+        given: Background | None,
+    ) -> _DistanceSearch:
         kept = regions.background(target)
         process = ForwardProcess.at(self.timestep, self.diffusion_mode)
-        denoiser = self._learn(regions.spectra[kept], process) if self.suppression else None
+        flat = _FLAT * np.eye(len(target))
+        denoiser = None
+        if self.suppression:
+            spectra = regions.spectra[kept]
+            denoiser = self._learn(spectra, given or fit_gaussian(spectra, None, flat), process)
         suppress = _Suppression(denoiser, process, self.repeats)
         places = np.flatnonzero(kept[regions.labels])
         blocks = np.split(places, range(BLOCK_PIXELS, len(places), BLOCK_PIXELS))
         suppressed = np.concatenate([suppress(pixels[block]) for block in blocks])
         weights = regions.weights[places]
-        left = Gaussian.of(suppressed, weights, _FLAT * np.eye(len(target)))
-        distance = SquaredDistance.of(whitener(left.covariance, int(np.count_nonzero(weights))))
-        return _Search(unit, suppress, left.mean.astype(np.float32), distance)
+        left = fit_gaussian(suppressed, weights, flat)
+        distance = SquaredDistance.of(left.whitener())
+        return _DistanceSearch(unit, suppress, left.mean.astype(np.float32), distance)
 
-    def _learn(self, spectra: np.ndarray, process: ForwardProcess) -> "Denoiser":
+    def _learn(
+        self, spectra: np.ndarray, background: Background, process: ForwardProcess
+    ) -> "Denoiser":
         from cubespot.materials.detectors.diffusion.denoiser import Denoiser
-        from cubespot.materials.detectors.diffusion.training import Lessons, train
+        from cubespot.materials.detectors.diffusion.training import TrainingPairs, train
 
         rng = np.random.default_rng(self.seed)
         bands = spectra.shape[1]
-        start = Denoiser.untrained(bands, _WIDTHS, rng, self.device)
-        background = Gaussian.of(spectra, extra=_FLAT * np.eye(bands))
+        start = Denoiser(bands, _WIDTHS, rng, self.device)
         if not self.segmentation:
             # As many spectra as with superpixels, so that both get the same schedule.
             spectra = spectra[rng.permutation(len(spectra))[: max(self.superpixels * 4 // 5, 1)]]
-        noise = background.draw(len(spectra), rng)
-        whiten = background.whitener(LOSS_LOADING)
-        lessons = Lessons(process(spectra, noise), noise - background.mean, whiten)
+        noise = draw(background, len(spectra), rng)
+        whiten = background.principal.whitener(LOSS_LOADING)
+        pairs = TrainingPairs(process(spectra, noise), noise - background.mean, whiten)
         rates = [_FIRST_RATE * _RATE_DECAY**epoch for epoch in range(self.epochs)]
-        return train(start, lessons, rates=rates, batch_size=_BATCH_SIZE, rng=rng)
+        return train(start, pairs, rates=rates, batch_size=_BATCH_SIZE, rng=rng)

@@ -35,7 +35,7 @@ def bounded_sample(scene: Scene, pixels: int, rng: np.random.Generator) -> Patch
     width = min(cols, max(_PATCH_SIDE, _PATCH_SIDE**2 // rows))
     windows = list(tiles((rows, cols), (max(_PATCH_SIDE, _PATCH_SIDE**2 // width), width)))
     patches: list[Patches] = []
-    missing = min(pixels, scene.moments.count)
+    missing = min(pixels, scene.count)
     with progress("Sampling the background", missing) as advance:
         for index in rng.permutation(len(windows)):
             patch = _read(scene, windows[index])

@@ -4,20 +4,21 @@ The network works on the background's leading components, whitened. There Eq. 15
 error, and a few hundred steps are enough.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from cubespot.background.whitening import SquaredDistance
+from cubespot.background.background import Background
+from cubespot.background.whitening import SquaredDistance, unit_rows
 from cubespot.core.images import blank_image
 from cubespot.engine.scene import Scene
 from cubespot.engine.spatial import blur, map_tiles
-from cubespot.materials.detectors.classical import TINY, unit_rows
+from cubespot.materials.detectors.classical import TINY
 from cubespot.materials.detectors.detector import Query, Scorer
 from cubespot.materials.detectors.diffusion.forward import STEPS, ForwardProcess
-from cubespot.materials.detectors.diffusion.gaussians import Gaussian, Mixture
+from cubespot.materials.detectors.diffusion.gaussians import Mixture, fit_gaussian
 from cubespot.materials.detectors.diffusion.patches import bounded_sample
 from cubespot.materials.detectors.diffusion.shared import LOSS_LOADING, DiffusionDetector, Searches
 from cubespot.materials.detectors.diffusion.superpixels import Superpixels, segment
@@ -30,7 +31,7 @@ _SUPERPIXEL_AREA = 9
 _FEWEST_SUPERPIXELS = 256
 _COMPONENTS = 16
 _WIDTHS = (128, 100, 50)
-_LESSONS = 8192
+_TRAINING_PAIRS = 8192
 _BATCH_SIZE = 128
 _RATE = 3e-3
 _MATCH_LOADING = 3e-6
@@ -46,8 +47,8 @@ class _Match:
     distance: SquaredDistance
 
     @classmethod
-    def of(cls, background: Gaussian, target: np.ndarray) -> "_Match":
-        whiten = background.whitener(_MATCH_LOADING)
+    def of(cls, background: Background, target: np.ndarray) -> "_Match":
+        whiten = background.principal.whitener(_MATCH_LOADING)
         direction = whiten @ unit_rows((target - background.mean) @ whiten)
         return cls(direction.astype(np.float32), SquaredDistance.of(whiten))
 
@@ -58,7 +59,7 @@ class _Match:
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _MatchSearch:
     mean: np.ndarray
     match: _Match
     project: np.ndarray
@@ -102,27 +103,31 @@ class PracticalDiffusion(DiffusionDetector):
     gaussians: int = Field(1, ge=1, le=32)
     """diffusion: how many Gaussians model the background; more than 1 is a mixture."""
 
-    def fit(self, scene: Scene, query: Query) -> Scorer:
+    def fit(self, scene: Scene, background: Background, query: Query) -> Scorer:
         sample = bounded_sample(scene, _SAMPLE_PIXELS, np.random.default_rng(self.seed))
         count = max(len(sample.pixels) // _SUPERPIXEL_AREA, _FEWEST_SUPERPIXELS)
         regions = Superpixels.of(sample.pixels, segment(sample, count))
-        flat = _FLAT * np.diag(scene.moments.covariance).mean() * np.eye(len(scene.bands))
+        flat = _FLAT * np.diag(background.covariance).mean() * np.eye(len(scene.bands))
         searches = []
         for target in query.targets:
             kept = regions.background(target, scene.centre)[regions.labels]
             pixels, weights = sample.pixels[kept], regions.weights[kept]
-            background = Gaussian.of(pixels, weights, flat)
-            searches.append(self._search(pixels, weights, background, target - scene.centre))
+            if background.foreign:
+                centred = replace(background.moments, mean=background.mean - scene.centre)
+                gaussian = Background(centred.widened(flat))
+            else:
+                gaussian = fit_gaussian(pixels, weights, flat)
+            searches.append(self._search(pixels, weights, gaussian, target - scene.centre))
         return _Smoothed(searches)
 
     def _search(
-        self, pixels: np.ndarray, weights: np.ndarray, background: Gaussian, target: np.ndarray
-    ) -> _Search:
+        self, pixels: np.ndarray, weights: np.ndarray, background: Background, target: np.ndarray
+    ) -> _MatchSearch:
         rng = np.random.default_rng(self.seed)
         process = ForwardProcess.at(self.timestep)
-        whiten = background.whitener(LOSS_LOADING)[:, :_COMPONENTS]
+        whiten = background.principal.whitener(LOSS_LOADING)[:, :_COMPONENTS]
         # Evenly spaced draws by weight: they barely move when a weight does.
-        shares = (np.arange(_LESSONS) + 0.5) / _LESSONS
+        shares = (np.arange(_TRAINING_PAIRS) + 0.5) / _TRAINING_PAIRS
         drawn = np.searchsorted(np.cumsum(weights), shares * weights.sum())
         clean = ((pixels - background.mean) @ whiten)[drawn]
         denoiser = self._learn(clean, process, rng)
@@ -131,18 +136,20 @@ class PracticalDiffusion(DiffusionDetector):
         remainder = Mixture.of(left, self.gaussians, rng)
         typical = max(float(np.sqrt(remainder.squared_distances(left).mean())), 1.0)
         mean, project = background.mean.astype(np.float32), (gain * whiten).astype(np.float32)
-        return _Search(mean, _Match.of(background, target), project, denoiser, remainder, typical)
+        return _MatchSearch(
+            mean, _Match.of(background, target), project, denoiser, remainder, typical
+        )
 
     def _learn(
         self, clean: np.ndarray, process: ForwardProcess, rng: np.random.Generator
     ) -> "Denoiser":
         from cubespot.materials.detectors.diffusion.denoiser import Denoiser
-        from cubespot.materials.detectors.diffusion.training import Lessons, train
+        from cubespot.materials.detectors.diffusion.training import TrainingPairs, train
 
-        start = Denoiser.untrained(clean.shape[1], _WIDTHS, rng, self.device)
+        start = Denoiser(clean.shape[1], _WIDTHS, rng, self.device)
         noise = Mixture.of(clean, self.gaussians, rng).draw(len(clean), rng)
         # Loading left the weak components short of variance 1; the noise gets the rest.
         noise += np.sqrt(np.maximum(1 - clean.var(axis=0), 0)) * rng.standard_normal(clean.shape)
         # At this scale the skip passes the noise whole, and the layers learn the background alone.
-        lessons = Lessons(process(clean, noise) / process.noise, noise, np.eye(clean.shape[1]))
-        return train(start, lessons, rates=[_RATE] * self.epochs, batch_size=_BATCH_SIZE, rng=rng)
+        pairs = TrainingPairs(process(clean, noise) / process.noise, noise, np.eye(clean.shape[1]))
+        return train(start, pairs, rates=[_RATE] * self.epochs, batch_size=_BATCH_SIZE, rng=rng)

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from pydantic import Field
 
-from cubespot.core.errors import OptionError
 from cubespot.core.extras import require_extra
 from cubespot.engine.devices import find_device
 from cubespot.engine.scene import Scene
@@ -16,7 +15,7 @@ from cubespot.materials.detectors.detector import Detector, Scorer
 from cubespot.materials.thresholds import Tail
 
 LOSS_LOADING = 1e-3
-"""Eq. 15 inverts a covariance that is all but singular: this share of its top variance is added."""
+"""Eq. 15 inverts a covariance that is all but singular: its principal basis gets this loading."""
 
 
 class DiffusionDetector(Detector):
@@ -58,10 +57,6 @@ class Searches(Scorer):
         return np.array([search.scores(pixels) for search in self.searches], np.float32)
 
     def suppressed(self, scene: Scene) -> np.ndarray:
-        if len(self.searches) > 1:
-            raise OptionError(
-                "Each target has its own suppressed cube. Search for one target to save it."
-            )
         return scene.map(partial(_planes, self.searches[0]), len(scene.bands), "Suppressing")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubespot.background.moments import Moments
-from cubespot.background.whitening import unit_gain_filters, whitener
+from cubespot.background.whitening import Basis, unit_gain_filters
 from cubespot.materials.detectors.diffusion.patches import Patches
 
 # Red, green and blue, roughly, on a sensor that spans 400 to 2500 nm.
@@ -45,7 +45,7 @@ class Superpixels:
         `origin` is what was subtracted from the pixels; the (bands,) target still includes it.
         """
         spectra = self.spectra + origin
-        whiten = whitener(Moments.of(spectra).correlation, len(spectra))
+        whiten = Basis.of(Moments.of(spectra).correlation, len(spectra)).whitener()
         scores = spectra @ unit_gain_filters(whiten, target[None])[0]
         dropped = -(-len(scores) * _DROPPED_PERCENT // 100)
         kept = np.zeros(len(scores), bool)

@@ -1,0 +1,89 @@
+"""From whatever a user may call a target to spectra on a cube's bands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cubespot.core.cube import Cube
+from cubespot.core.errors import MismatchError, OptionError
+from cubespot.core.spectrum import Spectrum
+from cubespot.io.finding import named_files
+from cubespot.io.masks import read_mask
+from cubespot.io.spectra import read_targets
+from cubespot.materials.picking import mean_spectrum
+from cubespot.spectral.reconcile import reconcile
+
+_Target: TypeAlias = Spectrum | str | PathLike[str] | ArrayLike
+Targets: TypeAlias = _Target | Sequence[_Target]
+
+
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    """Spectra on all of the cube's bands, NaN where they have no value."""
+
+    values: np.ndarray
+    names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+
+
+def from_cube(cube: Cube, pixel: Any, mask: Any) -> Wanted:
+    """The spectrum of a pixel, or the mean under a mask."""
+    if mask is None:
+        row, col = (int(index) for index in pixel)
+        top, left = cube.origin
+        name = f"pixel {top + row},{left + col}"
+        if not (0 <= row < cube.shape[0] and 0 <= col < cube.shape[1]):
+            raise OptionError(
+                f"The {name} is outside {cube.name}. Give ROW,COL with a row from {top} to "
+                f"{top + cube.shape[0] - 1} and a column from {left} to {left + cube.shape[1] - 1}."
+            )
+        rows, cols = np.array([row]), np.array([col])
+    else:
+        name = "target mask"
+        rows, cols = np.nonzero(read_mask(mask, cube.shape[:2]))
+    values, count = mean_spectrum(cube, rows, cols)
+    if not count:
+        raise MismatchError(f"{cube.name} has no data at the {name}. Pick valid pixels.")
+    notes = () if mask is None else (f"The target is the mean of {count:,} masked pixels.",)
+    return Wanted(values[None], (name,), notes, tuple(named_files(mask)))
+
+
+def from_spectra(cube: Cube, sample: np.ndarray, given: Targets, scale: float | None) -> Wanted:
+    """Spectra put on the bands and in the units of a screened cube."""
+    spectra = as_spectra(given, cube.shape[2])
+    matched = reconcile(spectra, cube, sample, target_scale=scale)
+    files = tuple(named_files(*(spectrum.path for spectrum in spectra)))
+    return Wanted(matched.values, tuple(matched.names), tuple(matched.notes), files)
+
+
+def as_spectra(given: Any, bands: int) -> list[Spectrum]:
+    """Whatever a user may call a target, as a list of spectra."""
+    if isinstance(given, Spectrum):
+        return [given]
+    if isinstance(given, str | PathLike):
+        return read_targets(fspath(given))
+    if isinstance(given, Sequence) and any(isinstance(g, Spectrum | str | PathLike) for g in given):
+        return [spectrum for item in given for spectrum in as_spectra(item, bands)]
+    try:
+        values = np.ma.filled(np.ma.asarray(given, np.float64), np.nan).squeeze()
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim > 2 or not values.size:
+        raise OptionError(
+            "A target is a Spectrum, a file name, a vector with one number for each band, or a "
+            "(targets, bands) array."
+        )
+    if values.ndim < 2:
+        return [Spectrum(np.atleast_1d(values))]
+    if values.shape[1] != bands:
+        raise MismatchError(
+            f"The targets have shape {values.shape} but the cube has {bands} bands. "
+            f"Give one target a row: (targets, {bands})."
+        )
+    return [Spectrum(row, name=f"target {n}") for n, row in enumerate(values, 1)]
