@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+import timm.optim
 import torch
 from scipy.special import erf, expit, log_softmax, softmax
 from sklearn.decomposition import PCA
@@ -19,7 +20,7 @@ from cubespot.objects.model.sda import SpectralDiscrepancy
 from cubespot.objects.model.sdcm import Sdcm
 from cubespot.objects.model.sgg import SpectralGate
 from cubespot.objects.training.loss import assign, detection_loss
-from cubespot.objects.training.optimiser import rate_share
+from cubespot.objects.training.optimiser import Muon, rate_share
 from cubespot.objects.training.options import TrainOptions
 
 
@@ -230,6 +231,19 @@ def test_presets_have_their_stated_size(preset, low, high):
     with torch.device("meta"):
         model = Sdcm(describe(TrainOptions(preset=preset).architecture(), 640))
     assert low < sum(weight.numel() for weight in model.parameters()) < high
+
+
+def test_muon_steps_as_timms_does():
+    ours, theirs = (torch.nn.Parameter(torch.zeros(8, 6, 2, 2)) for _ in range(2))
+    optimisers = [
+        Muon([ours], lr=0.1, weight_decay=0.1, dtype=torch.float32),
+        timm.optim.Muon([theirs], 0.1, 0.1, 0.9, nesterov=True, ns_coefficients="original"),
+    ]
+    for gradient in torch.randn(3, 8, 6, 2, 2, generator=torch.Generator().manual_seed(0)):
+        for weight, optimiser in zip((ours, theirs), optimisers, strict=True):
+            weight.grad = gradient.clone()
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs, atol=3e-3, rtol=0)
 
 
 def test_the_papers_schedule_is_polynomial():

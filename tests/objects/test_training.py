@@ -312,7 +312,7 @@ def test_an_unfinished_run_of_the_first_release_resumes(labelled, tmp_path):
     model, state, tensors = read_last(tmp_path)
     restored = learner.Learner(model, Processes(torch.device("cpu")), paper=False)
     restored.restore(tensors)
-    momentum = restored.optimisers[0].state_dict()["state"][0]["momentum_buffer"]
+    momentum = restored.optimisers[0].state_dict()["state"][0]["momentum"]
     assert state.steps == 3 and momentum.any() and torch.equal(momentum, tensors["0.0.momentum"])
     assert cubespot.train(labelled / "train.json", out=tmp_path, resume=True).steps == 6
 

@@ -1,5 +1,6 @@
 """The network, its loss and its training, against plain NumPy."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -65,6 +66,19 @@ def test_the_loss_is_equation_15(rng):
     expected = np.mean([error @ inverse @ error for error in predicted - noise])
     tensors = map(torch.tensor, (predicted, noise, np.linalg.cholesky(inverse)))
     assert training.weighted_loss(*tensors).item() == pytest.approx(expected)
+
+
+def test_training_matches_torchs_own_adam(denoiser, rng):
+    pairs = training.TrainingPairs(*rng.normal(size=(2, 32, 6)), rng.normal(size=(6, 6)))
+    rates, theirs = [1e-2, 5e-3, 1e-3], copy.deepcopy(denoiser)
+    noisy, noise, whiten = map(denoiser.tensor, vars(pairs).values())
+    optimiser = torch.optim.Adam(theirs.parameters(), foreach=False)
+    for optimiser.param_groups[0]["lr"] in rates:
+        optimiser.zero_grad()
+        training.weighted_loss(theirs(noisy), noise, whiten).backward()
+        optimiser.step()
+    ours = training.train(denoiser, pairs, rates=rates, batch_size=32, rng=rng)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
 
 
 def test_training_nears_the_best_possible_denoiser(rng):

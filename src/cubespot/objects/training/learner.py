@@ -1,10 +1,11 @@
 """A model in training: one step at a time, with an exponential moving average of its weights."""
 
+import copy
 import math
 
 import torch
-from timm.utils import ModelEmaV3
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from cubespot.objects.model.sdcm import Sdcm
 from cubespot.objects.model.stored import place
@@ -15,8 +16,6 @@ from cubespot.objects.training.processes import Processes
 
 _MAX_GRADIENT = 10.0
 _AVERAGED_SHARE = 0.1
-# What the first release called an optimiser's state.
-_RENAMED_SLOTS = {"momentum": "momentum_buffer"}
 
 
 class Learner:
@@ -25,12 +24,16 @@ class Learner:
     def __init__(self, model: Sdcm, processes: Processes, *, paper: bool) -> None:
         self.processes, self.paper, self.device = processes, paper, processes.device
         self.model = place(model, self.device).eval()
-        self.network = model.network
-        self._ema = ModelEmaV3(self.network)
-        model.network = self._ema.module
-        self._parallel = processes.in_step(self.network.train())
-        self._bfloat16 = _has_bfloat16(self.device)
-        self.optimisers = make_optimisers(self.network, paper=paper)
+        self.network = copy.deepcopy(model.network).train()
+        self.dtype = torch.bfloat16 if _has_bfloat16(self.device) else torch.float32
+        if self.dtype == torch.bfloat16 and self.device.type == "cpu":
+            _widen_depthwise(self.network)
+        self._parallel = processes.in_step(self.network)
+        self._averaged, self._live = (
+            [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
+            for network in (model.network, self.network)
+        )
+        self.optimisers = make_optimisers(self.network, paper=paper, dtype=self.dtype)
         self._weights = list(self.network.parameters())
 
     def step(self, batch: Batch, rate: float, count: int) -> tuple[float, list[list[float]]]:
@@ -39,7 +42,7 @@ class Learner:
         If the loss or its gradient is not finite, the loss is NaN and nothing is learnt.
         """
         xyxy, labels = batch.xyxy.to(self.device), batch.labels.to(self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
             cells = self._parallel(batch.channels.to(self.device))
         match = assign(cells, xyxy, labels)
         loss = detection_loss(cells, match, xyxy, labels, paper=self.paper).sum()
@@ -54,8 +57,8 @@ class Learner:
                 group["lr"] = rate
             optimiser.step()
         # The average spans a fixed share of the steps so far, however long the run.
-        self._ema.decay = 1 - 1 / (1 + _AVERAGED_SHARE * count)
-        self._ema.update(self.network)
+        decay = 1 - 1 / (1 + _AVERAGED_SHARE * count)
+        get_ema_multi_avg_fn(decay)(self._averaged, self._live, None)
         return loss.item(), false_alarms(cells, match)
 
     def fall_back(self) -> None:
@@ -69,8 +72,7 @@ class Learner:
         tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
         for number, optimiser in enumerate(self.optimisers):
             for index, slots in optimiser.state_dict()["state"].items():
-                kept = {slot: value for slot, value in slots.items() if isinstance(value, Tensor)}
-                tensors |= {f"{number}.{index}.{slot}": value for slot, value in kept.items()}
+                tensors |= {f"{number}.{index}.{slot}": value for slot, value in slots.items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -88,8 +90,21 @@ class Learner:
                 weight = weights[int(index)]
                 # Fused optimisers need their state in the weight's own memory order.
                 shaped = torch.empty_like(weight).copy_(value) if value.ndim else value
-                state.setdefault(int(index), {})[_RENAMED_SLOTS.get(slot, slot)] = shaped
+                state.setdefault(int(index), {})[slot] = shaped
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+
+
+class _Float32Conv(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)
+
+
+def _widen_depthwise(network: nn.Module) -> None:
+    """Keep depthwise convolutions past 3 x 3 in float32, whose gradients are 15 times as fast."""
+    for layer in network.modules():
+        if type(layer) is nn.Conv2d and layer.groups > 1 and layer.kernel_size[0] > 3:
+            layer.__class__ = _Float32Conv
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from cubespot.core.progress import progress
 from cubespot.materials.detectors.diffusion.denoiser import (
     Denoiser,
     one_torch_thread,
 )
+
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +56,18 @@ def train(
         progress("Training the denoiser", len(rates)) as advance,
     ):
         noisy, noise, whiten = map(denoiser.tensor, (pairs.noisy, pairs.noise, pairs.whiten))
-        optimiser = torch.optim.Adam(denoiser.parameters(), fused=True)
+        weights = list(denoiser.parameters())
+        # torch.optim.Adam imports the compiler, which takes longer than a whole search.
+        means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+        steps = [weight.new_zeros(()) for weight in weights]
         for rate in rates:
-            optimiser.param_groups[0]["lr"] = rate
             order = torch.from_numpy(rng.permutation(len(noisy))).to(noisy.device)
             batches = zip(*(rows[order].split(batch_size) for rows in (noisy, noise)), strict=True)
             for inputs, wanted in batches:
-                weighted_loss(denoiser(inputs), wanted, whiten).backward()
-                optimiser.step()
-                optimiser.zero_grad()
+                loss = weighted_loss(denoiser(inputs), wanted, whiten)
+                # The fused kernel reads memory in order, whatever the strides say.
+                gradients = [part.contiguous() for part in torch.autograd.grad(loss, weights)]
+                with torch.no_grad():
+                    adam(list(weights), gradients, means, squares, [], steps, lr=rate, **_ADAM)
             advance(1)
     return denoiser
