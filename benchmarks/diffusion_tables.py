@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 import cubespot
-from cubespot.benchmark.protocols import PAPER_SCENES, PROTOCOLS, Locate
+from cubespot.benchmark.protocols import PAPER_SCENES, Locate
 from cubespot.benchmark.public_scenes import PublicScenes
+from cubespot.benchmark.run import PROTOCOLS
 from cubespot.materials.metrics import evaluate
 
 METRICS = {
@@ -34,7 +35,7 @@ AUC, TAU_PF, AP, SECONDS = map(FIGURES.index, ("auc", "auc_tau_pf", "ap", "secon
 def measure(locate: Locate, protocol: str, method: str, seeds: int, **options: Any) -> np.ndarray:
     """(seeds, scenes, figures), each the mean of a scene's trials."""
     runs: dict[str, list] = defaultdict(list)
-    for trial in PROTOCOLS[protocol](locate):
+    for trial in PROTOCOLS[protocol][0](locate):
         runs[trial.scene].append([])
         for seed in range(seeds):
             started = time.process_time()

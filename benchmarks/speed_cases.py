@@ -44,9 +44,9 @@ def detector(method, peer, folder, size):
 
 def library(method, folder, size):
     cube = _cube(folder, size)
-    targets = np.vstack([scenes.target(), scenes.spectra(99, seed=2)])
-    yield "cubespot", lambda: cubespot.detect(cube, targets, method)
-    yield "one material", lambda: cubespot.detect(cube, targets[0], method)
+    targets = np.vstack([scenes.target(), scenes.spectra(499, seed=2)])
+    yield "cubespot", lambda: cubespot.detect(cube, targets, method).detections()
+    yield "one material", lambda: cubespot.detect(cube, targets[0], method).detections()
 
 
 def reader(kind, folder, size):
@@ -74,6 +74,16 @@ def metrics(folder, size):
 def report(folder, size):
     result = cubespot.detect(_cube(folder, size), scenes.target(), "ace")
     yield "cubespot", lambda: result.save(folder / "out", overwrite=True)
+
+
+def relisting(folder, size):
+    saved = cubespot.detect(_cube(folder, size), scenes.target()).save(
+        folder / "out", overwrite=True
+    )
+    yield (
+        "cubespot",
+        [*COMMAND, "list", saved, "--top", "5", "--out", folder / "again", "--overwrite"],
+    )
 
 
 def sensitivity(folder, size):
@@ -174,8 +184,8 @@ CASES = {
     "hcem": (partial(detector, "hcem", None), IN_MEMORY),
     "diffusion": (partial(detector, "diffusion", None), ANY),
     "diffusion-paper": (partial(detector, "diffusion-paper", None), ("small",)),
-    "100 materials, ace": (partial(library, "ace"), IN_MEMORY),
-    "100 materials, auto": (partial(library, "auto"), IN_MEMORY),
+    "500 materials, ace": (partial(library, "ace"), IN_MEMORY),
+    "500 materials, auto": (partial(library, "auto"), IN_MEMORY),
     **{f"ace from ENVI {k}": (partial(reader, k), ANY) for k in ("bip", "bil", "bsq")},
     **{f"ace from {k}": (partial(reader, k), IN_MEMORY) for k in ("tif", "h5", "mat", "npy")},
     "threshold and list": (listing, ANY),
@@ -186,6 +196,7 @@ CASES = {
     "train, one epoch": (partial(training, False), IN_MEMORY),
     **{f"command: ace, {k}": (partial(file_to_file, k), ANY) for k in ("bip", "bil", "bsq")},
     "command: defaults": (partial(whole_command, []), ANY),
+    "command: list": (relisting, ANY),
     "command: diffusion": (partial(whole_command, ["--method", "diffusion"]), ANY),
     "command: predict, ONNX": (prediction_command, ANY),
     "command: train, one epoch": (partial(training, True), IN_MEMORY),

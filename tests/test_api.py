@@ -141,6 +141,6 @@ def test_scores_too_large_for_memory_give_the_same_result(monkeypatch, tmp_path)
     in_memory = cubespot.detect(cube, targets)
     monkeypatch.setattr(images, "_BYTES_IN_MEMORY", 0)
     on_disk = cubespot.detect(cube, targets)
-    assert isinstance(on_disk.layers, np.memmap)
+    assert isinstance(on_disk.maps.planes, np.memmap)
     assert peaks(on_disk) == [(5, 7)]
     np.testing.assert_array_equal(read_image(on_disk.save(tmp_path) / "scores.tif"), in_memory)

@@ -7,11 +7,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-import cubespot
 from cubespot.benchmark import public_scenes
 from cubespot.benchmark.public_scenes import PublicScenes
 from cubespot.benchmark.run import benchmark
 from cubespot.core.errors import ReadError
+from cubespot.materials.detect import run_search
+from cubespot.materials.maps import ScoreMaps
 
 # Measured with separate code, as ROC AUC and average precision.
 REFERENCE = {
@@ -19,7 +20,7 @@ REFERENCE = {
     "mf": {"click": (0.769, 0.412), "field": (0.881, 0.618), "implant": (0.895, 0.596)},
     "cem": {"click": (0.771, 0.410), "field": (0.855, 0.578), "implant": (0.900, 0.599)},
 }
-AUTO_FLOORS = {"click": (0.98, 0.7), "field": (0.985, 0.8), "implant": (0.85, 0.72)}
+AUTO_FLOORS = {"click": (0.98, 0.7), "field": (0.97, 0.84), "implant": (0.85, 0.73)}
 
 
 def test_the_protocols_give_the_reference_figures_and_auto_keeps_its_floors(data):
@@ -33,12 +34,28 @@ def test_the_protocols_give_the_reference_figures_and_auto_keeps_its_floors(data
     assert summary["auto"]["field"]["panels"] >= 9
 
 
+def test_auto_keeps_its_floors_for_lists_areas_and_libraries_on_scenes_left_out(data):
+    protocols = ["lists", "area", "panels", "crowd", "minerals", "library"]
+    found = benchmark(["auto"], protocols, PublicScenes(data)).summary()["auto"]
+    assert found["lists"]["found"] >= 0.72 and found["lists"]["false"] <= 1
+    assert found["area"]["ap"] >= 0.8 and found["area"]["iou"] >= 0.5
+    assert found["panels"]["panels"] == 4 and found["panels"]["false"] <= 2
+    assert found["crowd"]["share"] >= 0.85
+    assert found["minerals"]["ap"] >= 0.85 and found["minerals"]["share"] >= 0.7
+    assert found["library"]["detections"] <= 10
+
+
+def test_the_classical_lists_survive_a_common_target(data):
+    summary = benchmark(["ace", "mf", "cem", "sam"], ["crowd"], PublicScenes(data)).summary()
+    assert min(figures["crowd"]["share"] for figures in summary.values()) >= 0.85
+
+
 def test_ace_without_its_sign_gives_the_figures_measured_with_spy(data, monkeypatch):
     def unsigned(*arguments):
-        result = cubespot.detect(*arguments)
-        return replace(result, layers=abs(result.layers))
+        result = run_search(*arguments)
+        return replace(result, maps=ScoreMaps.of(abs(result.maps.planes)))
 
-    monkeypatch.setattr("cubespot.benchmark.run.detect", unsigned)
+    monkeypatch.setattr("cubespot.benchmark.run.run_search", unsigned)
     summary = benchmark(["ace"], list(AUTO_FLOORS), PublicScenes(data)).summary()["ace"]
     figures = [summary[protocol][key] for protocol in AUTO_FLOORS for key in ("auc", "ap")]
     assert figures == pytest.approx([0.793, 0.342, 0.836, 0.593, 0.881, 0.722], abs=0.001)

@@ -29,7 +29,8 @@ def files(tmp_path, monkeypatch):
 
 def listed(folder):
     with Path(folder, "detections.csv").open(encoding="utf-8-sig") as file:
-        return sorted((float(row["row"]), float(row["col"])) for row in csv.DictReader(file))
+        rows = list(csv.DictReader(file))
+    return sorted((round(float(row["row"]), 1), round(float(row["col"]), 1)) for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,14 @@ def test_a_pattern_counts_a_header_and_its_data_once_and_keeps_equal_names_apart
             Path(folder, name).write_bytes(Path(name).read_bytes())
     assert cli("detect", "[xy]/*", "--target", "paint.csv", "--no-report", "--out", "o")[0] == 0
     names = sorted(path.name for path in Path("o").iterdir())
-    assert names == ["detections.csv", "run.json", "summary.csv", "x-scene.img", "y-scene.img"]
+    assert names == [
+        "areas.csv",
+        "detections.csv",
+        "run.json",
+        "summary.csv",
+        "x-scene.img",
+        "y-scene.img",
+    ]
 
 
 def test_sensitivity_says_what_would_be_found(cli):

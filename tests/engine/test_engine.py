@@ -97,17 +97,27 @@ def test_threads_keep_order_limit_blas_and_restore_it():
         assert set(blas_threads()) == {2}
 
 
-def test_neighbourhood_filters_equal_scipy_whatever_the_tiles(rng, monkeypatch):
+def test_neighbourhood_filters_equal_scipy(rng):
     image = rng.normal(size=(100, 37)).astype(np.float32)
-    monkeypatch.setattr(spatial, "_TILE_PIXELS", 1)
-    tiled = spatial.map_tiles(lambda part: spatial.top_hat(part, 2), [image], 4, image.copy())
-    np.testing.assert_array_equal(tiled, ndimage.white_tophat(image, 5, mode="nearest"))
+    hat = ndimage.white_tophat(image, 5, mode="nearest")
+    np.testing.assert_array_equal(spatial.top_hat(image, 2), hat)
     np.testing.assert_array_equal(spatial.dilate(image), ndimage.maximum_filter(image, 3))
     kernel = np.outer([0.15, 0.7, 0.15], [0.15, 0.7, 0.15])
     inner = np.s_[1:-1, 1:-1]
     np.testing.assert_allclose(
         spatial.blur(image)[inner], ndimage.convolve(image, kernel)[inner], atol=1e-6
     )
+
+
+def test_local_means_leave_out_what_is_not_valid(rng):
+    valid = rng.random((30, 41)) > 0.3
+    image, smooth = (rng.normal(size=(30, 41)) * valid).astype("f4"), spatial.Smoother(valid)
+    for mean, kernel in (
+        (smooth.near, np.outer([1, 2, 1], [1, 2, 1])),
+        (smooth.wide, np.ones((9, 9))),
+    ):
+        total, count = (ndimage.convolve(x * 1.0, kernel, mode="constant") for x in (image, valid))
+        np.testing.assert_allclose(mean(image), valid * total / count.clip(1), atol=1e-6)
 
 
 def test_no_data_neither_spreads_nor_fills():

@@ -8,6 +8,7 @@ import rasterio
 
 import cubespot
 from cubespot.core.spectrum import Spectrum
+from cubespot.materials.maps import ScoreMaps
 
 WAVELENGTHS = np.linspace(420, 980, 24)
 GRID = rasterio.Affine(2, 0.5, 500_000, 0.5, -2, 5_300_000)
@@ -56,7 +57,8 @@ def with_scores():
     """Give a result other scores and thresholds, so that a test knows what is detected."""
 
     def change(result, layers, thresholds, confirm=False):
-        changed = replace(result, layers=np.asarray(layers, np.float32), confirm=confirm)
+        maps = ScoreMaps.of(np.asarray(layers, np.float32))
+        changed = replace(result, maps=maps, confirm=confirm)
         vars(changed)["thresholds"] = tuple(thresholds)
         return changed
 

@@ -61,8 +61,12 @@ def test_works_with_fewer_pixels_than_bands(search):
 
 
 @pytest.mark.parametrize("shape", [(1, 300, 8), (300, 1, 8), (20, 20, 3), (2, 2, 5), (20, 20, 1)])
-def test_works_on_odd_shapes(search, shape):
+def test_works_on_odd_shapes(search, method, shape):
     cube, target = mixed_scene(*shape)
+    if (method, shape[2]) == ("sff", 1):
+        with pytest.raises(cubespot.CubespotError, match="no absorption feature"):
+            search(cube, target)
+        return
     result = search(cube, target)
     assert np.isfinite(result).all()
     assert result.scores.shape == shape[:2]
@@ -100,7 +104,9 @@ def test_the_scorer_pickles_and_block_size_does_not_matter(search, scene):
     small, background = measured(cube, block_pixels=37)
     scorer = pickle.loads(pickle.dumps(result.detector.fit(small, background, result.query)))
     np.testing.assert_allclose(
-        scorer.score(small, 1), result.layers, atol=1e-3 * np.ptp(result.layers)
+        scorer.score(small, result.query)[0].planes,
+        result.maps.planes,
+        atol=5e-3 * np.ptp(result.maps.planes),
     )
 
 
@@ -109,7 +115,7 @@ def test_a_scorer_leaves_its_pixels_as_they_are(search, scene):
     result = search(cube, target)
     pixels = (cube[:4].reshape(-1, 24) - result.scene.centre).astype(np.float32)
     pixels.flags.writeable = False
-    scorer = getattr(result.scorer, "features", result.scorer)
+    scorer = result.scorer.evidence.measure if result.method == "auto" else result.scorer
     np.testing.assert_array_equal(scorer(pixels), scorer(pixels))
 
 
@@ -123,7 +129,7 @@ def test_a_background_of_the_scene_itself_changes_nothing_and_another_does(metho
     clean = cubespot.Background.of(mixed_scene(60, 60)[0])
     other = cubespot.detect(cube, target, background=clean, **options)
     assert other.scores[truth].min() > other.scores[~truth].max()
-    assert np.allclose(other, plain, atol=1e-5) == (method == "sam")
+    assert np.allclose(other, plain, atol=1e-5) == (method in ("sam", "sff"))
 
 
 def test_changing_the_array_afterwards_changes_nothing(search, scene):

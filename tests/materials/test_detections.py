@@ -6,7 +6,7 @@ from scenes import mixed_scene, peaks, planted
 from scipy import stats
 
 import cubespot
-from cubespot.materials.thresholds import Evidence, fit_threshold
+from cubespot.materials.thresholds import fit_threshold
 
 WITH_TARGET = ["auto", "ace", "mf", "cem", "hcem", "tcimf", "sam"]
 
@@ -31,12 +31,7 @@ def test_a_few_targets_do_not_lift_the_threshold_over_themselves(rng):
     assert fit_threshold(np.append(rng.normal(size=10_000), np.full(60, 15.0)), 1e-4) < 10
 
 
-def test_evidence_is_minus_log_tail_probability(rng):
-    evidence = Evidence.fit(rng.exponential(3, 100_000))
-    np.testing.assert_allclose(evidence(np.float32([3, 9, 30])), [1, 3, 10], rtol=0.05)
-
-
-@pytest.mark.parametrize("method", ["auto", "ace", "mf", "sam", "rx"])
+@pytest.mark.parametrize("method", ["auto", "ace", "mf", "sam", "sff", "rx"])
 def test_the_stated_rate_holds_on_pixels_that_the_fit_never_saw(method):
     cube, target = mixed_scene(500, 400, 12)
     result = cubespot.detect(cube, target, method, false_alarm_rate=1e-3)
@@ -56,13 +51,13 @@ def test_an_absent_material_gives_an_empty_list(method, seed):
 
 def test_another_material_passes_the_threshold_but_is_not_confirmed():
     cube, target = mixed_scene(80, 90)
-    look_alike = 0.4 * target + 0.6 * cube[0, 0] + 0.06 * np.cos(np.arange(24))
+    look_alike = target[::-1] + 0.3 * np.cos(np.arange(24) / 2)
     cube, _ = planted(planted(cube, target, [(10, 10)])[0], look_alike, [(50, 50)])
-    result = cubespot.detect(cube, target)
+    result = cubespot.detect(cube, target, "mf", threshold=0.1)
+    assert peaks(result, threshold=1e6) == []
     assert peaks(result) == [(10, 10)]
     assert result.objects.unconfirmed == 1
     assert [d.confirmed for d in result.detections(confirm=False)] == [True, False]
-    assert peaks(result, threshold=1e6) == []
 
 
 def test_objects_are_ranked_and_measured():

@@ -10,6 +10,7 @@ import rasterio
 from PIL import Image
 from pycocotools.coco import COCO
 from rasterio.warp import transform
+from shapely.geometry import shape
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import cubespot
@@ -19,7 +20,8 @@ from cubespot.materials import record
 from cubespot.materials.saving import SaveOptions
 from cubespot.runs.record import read_run
 
-PLAIN = {"scores.tif", "detections.csv", "targets.csv", "run.json"}
+PLAIN = {"scores.tif", "detections.csv", "targets.csv", "run.json", "areas.csv"}
+PLAIN |= {"classes.tif", "classes.tif.aux.xml"}
 
 
 def names(folder):
@@ -34,7 +36,7 @@ def rows_of(folder):
 @pytest.fixture
 def known(result, with_scores):
     """Exactly three detections: the blue block, the red block and the blue pixel."""
-    layers = np.where(np.isnan(result.layers), np.nan, 0)
+    layers = np.where(np.isnan(result.maps.planes), np.nan, 0)
     layers[0, 10:13, 20:24], layers[1, 30:32, 8:10], layers[0, 40, 61] = 3, 2.5, 2
     return with_scores(result, layers, [1, 1])
 
@@ -68,28 +70,14 @@ def test_an_array_has_no_map_outputs(values, paints, tmp_path):
 def test_gdal_reads_the_scores_and_the_mask_on_the_same_grid(known, tmp_path, kind, suffix):
     known.save(tmp_path, report=False, format=kind, save_mask=True)
     with rasterio.open(tmp_path / f"scores.{suffix}") as file:
-        np.testing.assert_array_equal(file.read(), known.layers)
+        np.testing.assert_array_equal(file.read(), known.maps.planes)
         assert file.descriptions == ("blue", "red") and np.isnan(file.nodata)
         assert file.crs.to_epsg() == 32632
         np.testing.assert_allclose(file.transform[:6], (2, 0.5, 500_000, 0.5, -2, 5_300_000))
     with rasterio.open(tmp_path / f"mask.{suffix}") as file:
         np.testing.assert_array_equal(
-            file.read(1), (known.layers[0] > 1) + 2 * (known.layers[1] > 1)
+            file.read(1), (known.maps.planes[0] > 1) + 2 * (known.maps.planes[1] > 1)
         )
-
-
-def test_where_two_materials_overlap_the_mask_shows_the_higher_score(
-    known, with_scores, tmp_path, monkeypatch
-):
-    # These scores are made up, and the pixels under them hold none of either material.
-    monkeypatch.setattr("cubespot.materials.regions._without_rims", lambda pixels: pixels)
-    layers = known.layers.copy()
-    layers[0, 11, 24:26], layers[1, 11:30, 25], layers[1, 29, 8:26] = (4, 2), 1.5, 1.5
-    layers[1, 11, 24] = 1.5
-    with_scores(known, layers, [1, 1]).save(tmp_path, report=False, save_mask=True)
-    with rasterio.open(tmp_path / "mask.tif") as file:
-        mask = file.read(1)
-    assert (mask[11, 24], mask[11, 25], mask[12, 25]) == (1, 1, 2)
 
 
 def test_a_window_gives_the_positions_of_the_whole_file(windowed, scene_file, tmp_path):
@@ -102,12 +90,12 @@ def test_a_window_gives_the_positions_of_the_whole_file(windowed, scene_file, tm
     (lon,), (lat,) = transform("EPSG:32632", "EPSG:4326", [x], [y])
     assert (float(row["x"]), float(row["y"])) == pytest.approx((x, y), abs=0.02)
     (feature,) = json.loads((tmp_path / "detections.geojson").read_text())["features"]
-    assert feature["geometry"]["coordinates"] == pytest.approx([lon, lat], abs=3e-7)
+    assert shape(feature["geometry"]).centroid.coords[0] == pytest.approx((lon, lat), abs=3e-7)
     assert feature["properties"]["material"] == "blue"
 
 
 def test_no_detections_give_a_heading_and_an_empty_collection(known, with_scores, tmp_path):
-    with_scores(known, known.layers, [9, 9]).save(tmp_path, save_mask=True, save_coco=True)
+    with_scores(known, known.maps.planes, [9, 9]).save(tmp_path, save_mask=True, save_coco=True)
     assert (tmp_path / "detections.csv").read_text().startswith("rank,material,score,row,col,x,y,")
     assert not rows_of(tmp_path)
     assert json.loads((tmp_path / "detections.geojson").read_text())["features"] == []
@@ -187,8 +175,8 @@ def test_a_truth_mask_gives_metrics(result, tmp_path):
     truth = np.zeros((60, 80), bool)
     truth[10:14, 20:24] = True
     run = read_run(result.save(tmp_path, report=False, truth=truth))
-    valid = ~np.isnan(result.layers[0])
-    pair = truth[valid], result.layers.max(axis=0)[valid]
+    valid = ~np.isnan(result.maps.planes[0])
+    pair = truth[valid], result.maps.planes.max(axis=0)[valid]
     assert run["metrics"]["auc"] == pytest.approx(roc_auc_score(*pair))
     assert run["metrics"]["ap"] == pytest.approx(average_precision_score(*pair))
     assert {row["on_truth"] for row in rows_of(tmp_path)} == {"True", "False"}

@@ -59,7 +59,7 @@ def middle_colour(tab):
 @pytest.fixture(scope="module")
 def known(result, with_scores):
     """Three detections, and one candidate at row 20, column 70."""
-    layers = np.where(np.isnan(result.layers), np.nan, 0)
+    layers = np.where(np.isnan(result.maps.planes), np.nan, 0)
     layers[0, 10:13, 20:24], layers[1, 30:32, 8:10], layers[0, 40, 61] = 3, 2.5, 2
     layers[1, 20, 70] = 0.8
     return with_scores(result, layers, [1, 1])
@@ -101,7 +101,7 @@ def test_the_slider_changes_the_list_and_the_overlay(show, report):
 
 
 def test_unconfirmed_objects_show_on_request(show, known, with_scores, tmp_path):
-    layers = known.layers.copy()
+    layers = known.maps.planes.copy()
     layers[0, 30, 40] = 2.2  # bare ground
     tab = show(with_scores(known, layers, [1, 1], confirm=True).save(tmp_path) / "report.html")
     assert read_run(tmp_path)["unconfirmed"] == 1
@@ -170,7 +170,7 @@ def test_each_view_draws_something_else(show, report):
 
 
 def test_an_empty_list_explains_itself(show, known, with_scores, tmp_path):
-    tab = show(with_scores(known, known.layers, [4, 4]).save(tmp_path) / "report.html")
+    tab = show(with_scores(known, known.maps.planes, [4, 4]).save(tmp_path) / "report.html")
     assert tab.text_content("#headline") == "No detections"
     assert "cubespot sensitivity" in tab.inner_text("#empty")
     tab.click("#reveal")
@@ -191,7 +191,7 @@ def test_names_stay_text(show, scene_file, paints, tmp_path):
 
 
 def test_two_results_in_one_notebook_keep_apart(show, known, with_scores, tmp_path):
-    one = with_scores(replace(known, names=(HOSTILE[0],)), known.layers[:1], [1])
+    one = with_scores(replace(known, names=(HOSTILE[0],)), known.maps.planes[:1], [1])
     notebook = tmp_path / "notebook.html"
     notebook.write_text(f"<meta charset=utf-8>{known._repr_html_()}{one._repr_html_()}", "utf-8")
     tab = show(notebook, "iframe")
@@ -253,7 +253,7 @@ def test_a_long_list_is_cut_and_says_so(show, known, tmp_path, monkeypatch):
 def test_noise_that_does_not_compress_stays_under_ten_megabytes(with_scores, rng):
     cube = rng.integers(1, 255, (3000, 1000, 3), np.uint8)
     result = cubespot.detect(cube[:30, :30], cube[0, :2], method="mf")
-    result = with_scores(result, result.layers, [9, 9])
+    result = with_scores(result, result.maps.planes, [9, 9])
     page = review.result_page(result)
     layers = rng.random((2, 3000, 1000), np.float32)
     overlay = review.make_overlay(layers, [0.1, 0.1])

@@ -64,8 +64,8 @@ def test_the_joint_tables_hold_every_scene_done_or_skipped(batch):
     batch()
     os.utime("in/b.npz", (1, 1))
     batch()
-    rows = [(row["scene"], row["row"], row["lon"]) for row in rows_of("o/detections.csv")]
-    assert rows == [("a.tif", "5.0", "-69.9925"), ("b.npz", "5.0", "")]
+    rows = [(row["scene"], row["peak_row"], row["lon"][:6]) for row in rows_of("o/detections.csv")]
+    assert rows == [("a.tif", "5", "-69.99"), ("b.npz", "5", "")]
     (feature,) = json.loads(Path("o/detections.geojson").read_text())["features"]
     assert feature["properties"]["scene"] == "a.tif"
 
@@ -97,8 +97,8 @@ def test_a_place_is_no_target_for_several_scenes_but_its_saved_spectrum_is(cli, 
         assert cli("detect", scene, *picked, "--out", "one", "--no-report", "--overwrite")[0] == 0
         words = ["--target", "one/targets.csv", "--no-report", "--out", "o", "--overwrite"]
         assert cli("detect", "in", *words)[0] == 0
-        assert [(row["row"], row["col"]) for row in rows_of("o/detections.csv")] == [
-            ("5.0", "7.0")
+        assert [(row["peak_row"], row["peak_col"]) for row in rows_of("o/detections.csv")] == [
+            ("5", "7")
         ] * 2
 
 
@@ -116,10 +116,11 @@ def test_records_of_the_first_format_open_whole(name):
 
 def test_a_batch_of_the_first_release_is_renewed(batch):
     batch()
-    for name in ("run.json", "detections.csv", "detections.geojson"):
+    for name in ("run.json", "detections.csv", "detections.geojson", "areas.csv"):
         Path("o", name).unlink()
     for scene, cube in {"a": "in/a.tif", "b": "in/b.npz"}.items():
-        Path("o", scene, "targets.csv").unlink()
+        for name in ("targets.csv", "areas.csv", "classes.tif", "classes.tif.aux.xml"):
+            Path("o", scene, name).unlink()
         record = json.loads((STORED / "run-1.json").read_text())
         record["inputs"][0]["path"] = str(Path(cube).absolute())
         Path("o", scene, "run.json").write_text(json.dumps(record))

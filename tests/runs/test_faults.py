@@ -131,7 +131,15 @@ def test_running_twice_into_one_folder(scene_file, earlier, cli):
     assert contents(earlier) == before
     assert cli(*words, "--overwrite")[0] == 0
     tables = {"detections.csv", "detections.geojson", "targets.csv", "run.json"}
-    assert set(contents(earlier)) == {"notes.txt", "scores.img", "scores.hdr", *tables}
+    assert set(contents(earlier)) == {
+        "notes.txt",
+        "scores.img",
+        "scores.hdr",
+        "classes.img",
+        "classes.hdr",
+        "areas.csv",
+        *tables,
+    }
 
 
 def test_writing_among_the_inputs(scene_file, tmp_path, cli):

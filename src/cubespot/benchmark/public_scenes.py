@@ -28,7 +28,7 @@ class PublicScenes:
     def __call__(self, name: str) -> Path:
         if self.folder is None:
             return self._download(name)
-        for path in (self.folder / name, self.folder / "scenes" / name):
+        for path in (self.folder / within / name for within in ("", "scenes", "formats/sli")):
             if path.is_file():
                 return path
         raise ReadError(f"{self.folder} has no {name}. Add it, or leave out --data to download.")

@@ -18,6 +18,7 @@ COMMANDS = {
     },
     "Find a material": {
         "detect": "Score a cube against a spectrum and list the detections.",
+        "list": "List a saved result again, with another threshold or size.",
         "sensitivity": "Measure the smallest share of a pixel that can be found.",
         "evaluate": "Score a score map against a truth mask.",
         "benchmark": "Run the accuracy protocols on the public scenes.",
@@ -43,7 +44,8 @@ def make_app() -> App:
     )
     for group, commands in COMMANDS.items():
         for name, summary in commands.items():
-            app.command(f"cubespot.cli.{name}:command", name=name, help=summary, group=group)
+            module = "relist" if name == "list" else name  # which would hide the builtin
+            app.command(f"cubespot.cli.{module}:command", name=name, help=summary, group=group)
     return app
 
 

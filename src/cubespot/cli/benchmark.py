@@ -6,22 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cubespot.benchmark.public_scenes import PublicScenes
-from cubespot.benchmark.run import benchmark
+from cubespot.benchmark.run import PROTOCOLS, benchmark
 from cubespot.cli.printing import print_table
 
+_USUAL = tuple(name for name in PROTOCOLS if name != "paper")
 Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
 
 
 def command(
     *,
     methods: Annotated[Names, Parameter(alias="--method")] = ("auto", "ace", "mf", "cem"),
-    protocols: Annotated[Names, Parameter(alias="--protocol")] = (
-        "click",
-        "field",
-        "implant",
-        "absent",
-        "central",
-    ),
+    protocols: Annotated[Names, Parameter(alias="--protocol")] = _USUAL,
     data: Path | None = None,
     out: Path | None = None,
     overwrite: bool = False,
@@ -32,13 +27,15 @@ def command(
     Parameters
     ----------
     methods
-        The detectors to compare, each at its defaults.
+        The detectors to compare, each at its defaults. On each scene, auto has the weights that
+        were fitted without it.
     protocols
-        Any of click, field, implant, absent, central and paper.
+        Any of click, lists, field, implant, area, panels, crowd, minerals, absent, library, noise,
+        central and paper.
     data
         The folder of scenes. Without it they are downloaded once and cached.
     out
-        A folder for benchmark.json and the ROC plots.
+        A folder for benchmark.json and the plots.
     overwrite
         Replace an earlier result in that folder.
     json
@@ -61,7 +58,11 @@ def command(
 _COLUMNS = {
     "auc": ("ROC AUC", ".4f"),
     "ap": ("AP", ".3f"),
-    "panels": ("panels of 10", "d"),
+    "iou": ("IoU", ".3f"),
+    "found": ("objects found", ".3f"),
+    "share": ("pixels mapped", ".3f"),
+    "panels": ("panels", "d"),
+    "false": ("false objects", "g"),
     "detections": ("false detections", ".2f"),
     "seconds": ("seconds a run", ".3f"),
 }

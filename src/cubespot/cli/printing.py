@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cubespot.materials.detections import Detection, Objects
     from cubespot.materials.result import Result
     from cubespot.runs.batch import Outcome
 
@@ -33,10 +34,17 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def print_outcomes(outcomes: "Iterable[Outcome]", out: Path) -> int:
     """What became of a batch's scenes. Returns the exit code."""
     from cubespot.runs.batch import SUMMARY_NAME
+    from cubespot.runs.record import read_run
 
     counts = Counter(outcome.status for outcome in outcomes)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items())
     print(f"Scenes: {tally}. See {out / SUMMARY_NAME}")
+    record = read_run(out)
+    if merged := record["merged"]:
+        print(
+            f"Objects that lie in several scenes count once in the joint tables: "
+            f"{record['detections']:,} in all, of {record['detections'] + merged:,} listed."
+        )
     return 1 if counts["failed"] else 0
 
 
@@ -44,35 +52,53 @@ def print_result(result: "Result", out: Path) -> None:
     """The decisions made on the input, the best detections and where the rest is."""
     for note in result.notes:
         print(printable(note))
-    found, (top, left) = result.objects.detections, result.scene.cube.origin
-    what = result.names[0] if len(result.names) == 1 else f"{len(result.names)} materials"
-    print(
-        f"\n{len(found):,} detection{'s' * (len(found) != 1)} of {printable(what)} by "
-        f"{result.method}, at a false-alarm rate of {result.false_alarm_rate:.2g} per pixel."
-    )
+    found = result.objects.detections
+    print()
+    print_list(found, result.objects, result.method, result.scene.cube.origin)
+    if not found:
+        print(printable(str(result.best_candidate)))
+    if not found and result.detector.needs_target:
+        print("`cubespot sensitivity` measures how small a target this search would have found.")
+    report = out / "report.html"
+    print(f"\nSaved in {out}" + (f". Open {report}" if report.exists() else ""))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def print_list(
+    found: "Sequence[Detection]", objects: "Objects", method: str, origin: tuple[int, int]
+) -> None:
+    """The best of a list's detections, and what it leaves out."""
+    names, (top, left) = objects.names, origin
+    what = names[0] if len(names) == 1 else f"{len(names)} materials"
+    pixels = len(objects.rows)
+    cover = f", in {_counted(pixels, 'pixel')}" * bool(found)
+    print(f"{_counted(len(found), 'detection')} of {printable(what)} by {method}{cover}.")
+    doubts = any(d.confirmed is False for d in found)
     rows = [
         [
             str(d.rank),
-            d.material[:_NAME_WIDTH] if len(result.names) > 1 else "",
+            d.material[:_NAME_WIDTH] if len(names) > 1 else "",
             f"{top + d.row:.1f}",
             f"{left + d.col:.1f}",
             str(d.area),
             f"{d.score:.3g}",
+            "" if d.probability is None or method == "auto" else f"{d.probability:.2f}",
             "" if d.fill is None else f"{d.fill:.0%}",
             "" if d.angle is None else f"{d.angle:.1f}",
-            "" if result.confirm else "yes" if d.confirmed else "no",
+            ("yes" if d.confirmed else "no") * doubts,
         ]
         for d in found[:_MOST_LISTED]
     ]
     if rows:
-        titles = ["rank", "material", "row", "col", "pixels", "score", "fill", "angle", "confirmed"]
-        print_table(titles, rows)
-    elif result.detector.needs_target:
-        print("`cubespot sensitivity` measures how small a target this search would have found.")
-    if unconfirmed := result.objects.unconfirmed:
+        measures = ["score", "probability", "fill", "angle", "confirmed"]
+        print_table(["rank", "material", "row", "col", "pixels", *measures], rows)
+    if objects.unconfirmed:
         print(
-            f"{unconfirmed:,} more passed the threshold, but the spectrum did not bear them out; "
-            "--no-confirm lists them."
+            f"{objects.unconfirmed:,} more passed the threshold, but are not probable enough; "
+            "a search with --no-confirm lists them."
         )
-    report = out / "report.html"
-    print(f"\nSaved in {out}" + (f". Open {report}" if report.exists() else ""))
+    if objects.trimmed:
+        print(f"{objects.trimmed:,} more are left out by --min-area or --top.")

@@ -48,13 +48,13 @@ def command(
 
 
 def _verdict(found: Sensitivity, method: str) -> str:
-    setting = f"by {method}, at a false-alarm rate of {found.false_alarm_rate:.2g} per pixel"
     if found.smallest_fill is None:
         return (
-            f"Even a whole pixel of {found.material} is listed less than {RELIABLE:.0%} of the "
-            f"time {setting}: an empty list does not show that it is absent."
+            f"Even a whole pixel of {found.material} is listed by {method} less than "
+            f"{RELIABLE:.0%} of the time: an empty list does not show that it is absent."
         )
     return (
-        f"{found.material} is listed at least {RELIABLE:.0%} of the time when it fills "
-        f"{100 * found.smallest_fill:g}% of a pixel or more ({setting})."
+        f"{found.material} is listed by {method} at least {RELIABLE:.0%} of the time when it fills "
+        f"{100 * found.smallest_fill:g}% of a pixel or more, and has exactly this spectrum. "
+        "A sample that differs from it needs more."
     )

@@ -1,5 +1,6 @@
 """Where a cube lies on the map."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +27,24 @@ class Georef:
 
         lon, lat = transform(self.crs, "EPSG:4326", *self.to_map(rows, cols))
         return np.asarray(lon), np.asarray(lat)
+
+    @property
+    def grid(self) -> "Georef":
+        """That of a `place`d image."""
+        return Georef(self.transform, self.crs)
+
+    def reaches_earth(self, row: float, col: float) -> bool:
+        """Whether a position has a longitude and a latitude."""
+        if self.crs is None:
+            return False
+        from rasterio._err import CPLE_BaseError
+        from rasterio.errors import CRSError
+
+        # A local grid, or one on another planet, has a CRS that does not lead to WGS 84.
+        with suppress(CPLE_BaseError, CRSError):
+            self.to_lonlat(np.array([row]), np.array([col]))
+            return True
+        return False
 
     def place(self, image: np.ndarray) -> np.ndarray:
         """A (rows, cols) image of the cube, on the grid that `transform` describes."""

@@ -22,6 +22,8 @@ class Spectrum:
         In nm or micrometres.
     name
         What results call the material.
+    family
+        Spectra of one family are searched for and mapped as one material, of that name.
 
     Examples
     --------
@@ -40,6 +42,7 @@ class Spectrum:
     path: Path | None = None
     notes: tuple[str, ...] = ()
     """One line for each decision made while reading it."""
+    family: str | None = None
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)

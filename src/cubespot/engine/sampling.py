@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -12,6 +13,7 @@ from cubespot.engine.blocks import BlockReader
 from cubespot.engine.executors import Threads
 
 SAMPLE_PIXELS = 2**15
+_STEP_PIXELS = 12_000
 _FEWEST_ROWS = 128
 
 
@@ -23,10 +25,19 @@ class PixelSample:
     cols: np.ndarray
     values: np.ndarray
     """(n, bands) float32, less the scene's centre."""
+    steps: np.ndarray
+    """(m, bands): for some of them, the difference to the next pixel. It shows the noise."""
+    stride: int
+    """Every pixel of this many along a row was taken."""
 
     def of(self, image: np.ndarray) -> np.ndarray:
         """The (n,) values of a (rows, cols) image at these pixels."""
         return image[self.rows, self.cols]
+
+    @cached_property
+    def grid(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels' rows and columns in a small picture of the scene that holds only them."""
+        return np.unique(self.rows, return_inverse=True)[1], self.cols // self.stride
 
     def clear_of(self, chosen: np.ndarray) -> np.ndarray:
         """(n,) bool: the pixels that are not chosen and touch none that is, while enough remain."""
@@ -46,6 +57,7 @@ def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> PixelSampl
     share = min(SAMPLE_PIXELS / valid_count, 1)
     lines = min(rows, max(_FEWEST_ROWS, round(rows * share)))
     step = max(round(lines / rows / share), 1)
+    sparse = min(valid_count, SAMPLE_PIXELS) // _STEP_PIXELS + 1
     parts = []
     seen = 0
     for top, strip in _strips(cube, lines):
@@ -54,11 +66,14 @@ def draw_sample(cube: Cube, reader: BlockReader, valid_count: int) -> PixelSampl
             r, c = np.nonzero(np.ones(shape, bool) if block.valid is None else block.valid)
             picked = slice(-seen % step, None, step)
             r, c, seen = r + top + block.place[0].start, c + block.place[1].start, seen + len(r)
-            parts.append((r[picked], c[picked], block.values[picked].copy()))
+            some = slice(picked.start, None, step * sparse)
+            steps = block.values[1:][some] - block.values[:-1][some]
+            parts.append((r[picked], c[picked], block.values[picked].copy(), steps))
     if not parts:
         # The valid pixels lie in a few rows between those that were tried.
         return draw_sample(cube, reader, min(valid_count // 8, SAMPLE_PIXELS * 8) or 1)
-    return PixelSample(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    r, c, values, steps = map(np.concatenate, zip(*parts, strict=True))
+    return PixelSample(r, c, values, steps, step)
 
 
 def _strips(cube: Cube, lines: int) -> Iterator[tuple[int, Cube]]:

@@ -1,6 +1,6 @@
 """A cube made ready for detectors, and the two operations on it: reduce and map."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from operator import add
@@ -15,13 +15,23 @@ from cubespot.core.progress import progress
 from cubespot.engine.blocks import Block, BlockReader
 from cubespot.engine.executors import Executor, Threads
 from cubespot.engine.sampling import PixelSample, draw_sample
-from cubespot.engine.windows import Window, stored_at, windows
+from cubespot.engine.windows import Window, squarish_windows, stored_at, widened, windows
 
 T = TypeVar("T")
 PixelFunction = Callable[[np.ndarray], np.ndarray]
 """From (n, bands) centred float32 pixels to (k, n) results."""
 
 UNCOVERED = "not covered by the target"
+
+
+@dataclass(frozen=True, eq=False)
+class Spatial:
+    """A step that looks at a pixel's neighbours."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    """From one (layers, rows, cols) image to another. NaN is no data."""
+    halo: int
+    """How many pixels far it looks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +89,14 @@ class Scene:
         """The same scene on this machine's threads, for use after a cluster has gone."""
         return self if isinstance(self.executor, Threads) else replace(self, executor=Threads())
 
-    def each(self, work: Callable[[Cube], T], description: str) -> Iterator[tuple[Window, T]]:
+    def each(
+        self,
+        work: Callable[[Cube], T],
+        description: str,
+        places: Sequence[Window] | None = None,
+    ) -> Iterator[tuple[Window, T]]:
         """Run `work` on every window, as a cube of its own, and yield the outcomes in order."""
-        places = windows(self.cube)
+        places = windows(self.cube) if places is None else places
         # Workers have no use for the georeferencing, which may hold a large lookup table.
         bare = replace(self.cube, georef=None)
         outcomes = self.executor.run(work, (bare.window(*window) for window in places))
@@ -100,13 +115,40 @@ class Scene:
         work = partial(_summarise, self.reader, summarise)
         return reduce(merge, (summary for _, summary in self.each(work, description)))
 
-    def map(self, function: PixelFunction, layers: int, description: str) -> np.ndarray:
-        """Apply a function to every valid pixel: (layers, rows, cols) float32, NaN elsewhere."""
-        image = blank_image((layers, *self.cube.shape[:2]))
-        for window, part in self.each(partial(_apply, self.reader, function, layers), description):
+    def map(
+        self, function: PixelFunction, layers: int, description: str, spatial: Spatial | None = None
+    ) -> np.ndarray:
+        """Apply a function to every valid pixel: (layers, rows, cols) float32, NaN elsewhere.
+
+        A `spatial` step then turns those layers into the ones that are returned.
+        """
+        places = windows(self.cube) if spatial is None else squarish_windows(self.cube)
+        image = None
+        for window, part in self.map_windows(function, layers, description, spatial, places):
+            image = blank_image((len(part), *self.cube.shape[:2])) if image is None else image
             image[:, *window] = part
             release(image)
+        assert image is not None
         return image
+
+    def map_windows(
+        self,
+        function: PixelFunction,
+        layers: int,
+        description: str,
+        spatial: Spatial | None,
+        places: Sequence[Window],
+    ) -> Iterator[tuple[Window, np.ndarray]]:
+        """As `map`, for chosen windows. Each is read with the halo that the spatial step needs."""
+        wide = [widened(place, 0 if spatial is None else spatial.halo) for place in places]
+        work = partial(_apply, self.reader, function, layers, spatial)
+        parts = self.each(work, description, [window for window, _ in wide])
+        for (_, part), (_, inner), place in zip(parts, wide, places, strict=True):
+            yield place, part[:, *inner]
+
+    def apply(self, function: PixelFunction, layers: int, window: Window) -> np.ndarray:
+        """As `map`, for one small window, here and now."""
+        return _apply(self.reader, function, layers, None, self.cube.window(*window))
 
     def pixels(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """The (n, bands) float32 spectra at some positions, not centred. Reads only their rows."""
@@ -120,9 +162,11 @@ def _summarise(reader: BlockReader, summarise: Callable[[Iterator[Block]], T], w
     return summarise(reader.blocks(window))
 
 
-def _apply(reader: BlockReader, function: PixelFunction, layers: int, window: Cube) -> np.ndarray:
+def _apply(
+    reader: BlockReader, function: PixelFunction, layers: int, spatial: Spatial | None, window: Cube
+) -> np.ndarray:
     image = np.full((layers, *window.shape[:2]), np.nan, np.float32)
     for block in reader.blocks(window):
         if len(block.values):
             block.put(image, function(block.values))
-    return image
+    return image if spatial is None else spatial.function(image)

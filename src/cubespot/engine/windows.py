@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -14,6 +15,8 @@ Window = tuple[slice, slice]
 
 _WINDOW_BYTES = 24 * 2**20
 _FEWEST_WINDOW_PIXELS = 4096
+_FEWEST_SQUARISH_PIXELS, _SQUARISH_PIXELS = 2**14, 2**16
+_FEWEST_ROWS, _ROWS_WANTED = 24, 160
 _LOADED_BYTES = 256 * 2**20
 _COPIED_BYTES = 64 * 2**20
 _FINGERPRINT_ROWS = 16
@@ -38,6 +41,27 @@ def windows(cube: Cube) -> list[Window]:
         width = max(pixels // (chunk_rows * chunk_cols), 1) * chunk_cols
     height = max(pixels // (width * chunk_rows), 1) * chunk_rows
     return list(tiles((rows, cols), (height, width)))
+
+
+def squarish_windows(cube: Cube) -> list[Window]:
+    """Cover a cube with windows that are tall as well as wide, so that a halo adds little."""
+    rows, cols, bands = cube.shape
+    fitting = 2 * _WINDOW_BYTES // (bands * max(cube.source.dtype.itemsize, 2))
+    pixels = max(min(fitting, rows * cols // 2, _SQUARISH_PIXELS), _FEWEST_SQUARISH_PIXELS)
+    # A chunk as wide as the image would be decoded again for each window across it.
+    tallest = _FEWEST_ROWS if cube.source.chunk[1] >= cols > 1 else _ROWS_WANTED
+    width = ceil(cols / ceil(cols * tallest / pixels))
+    return list(tiles((rows, cols), (ceil(rows / ceil(rows * width / pixels)), width)))
+
+
+def widened(window: Window, halo: int) -> tuple[Window, Window]:
+    """The window with a margin round it, and the window's own place within that."""
+    rows, cols = (slice(max(side.start - halo, 0), side.stop + halo) for side in window)
+    inner = (
+        slice(window[0].start - rows.start, window[0].stop - rows.start),
+        slice(window[1].start - cols.start, window[1].stop - cols.start),
+    )
+    return (rows, cols), inner
 
 
 def decoded_if_small(cube: Cube) -> Cube:
@@ -69,18 +93,22 @@ def fingerprint(cube: Cube) -> int:
     return zlib.crc32(b"".join(line[::8].tobytes() for _, line in cube.source.lines(rows)))
 
 
+def by_cell(rows: np.ndarray, cols: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
+    """The indices of some pixels, grouped by the cell of a grid that each lies in."""
+    cells = rows // size[0] * (cols.max(initial=0) + 1) + cols // size[1]
+    order = np.argsort(cells, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(cells[order])) + 1) if len(order) else []
+
+
 def stored_at(
     cube: Cube, rows: np.ndarray, cols: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Read scattered pixels window by window: yields indices and their (n, bands) stored values."""
     height, width = (side.stop for side in windows(cube)[0])
-    cells = rows // height * cube.shape[1] + cols // width
-    order = np.argsort(cells, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
-        if len(group):
-            top, left = rows[group].min(), cols[group].min()
-            r, c = rows[group] - top, cols[group] - left
-            stored = cube.stored(slice(top, top + r.max() + 1), slice(left, left + c.max() + 1))
-            for start in range(0, len(group), _FEWEST_WINDOW_PIXELS):
-                some = slice(start, start + _FEWEST_WINDOW_PIXELS)
-                yield group[some], stored[r[some], c[some]]
+    for group in by_cell(rows, cols, (height, width)):
+        top, left = rows[group].min(), cols[group].min()
+        r, c = rows[group] - top, cols[group] - left
+        stored = cube.stored(slice(top, top + r.max() + 1), slice(left, left + c.max() + 1))
+        for start in range(0, len(group), _FEWEST_WINDOW_PIXELS):
+            some = slice(start, start + _FEWEST_WINDOW_PIXELS)
+            yield group[some], stored[r[some], c[some]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,24 @@ _STRIP_BYTES = 2**18
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _PIXEL_SCALE, _TIE_POINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
 _GEO_KEYS = {34735: "H", 34736: "d", 34737: "s"}
+_WHOLE = {"bool": "u1", "uint8": "u1", "uint16": "<u2"}
+_ENVI_TYPES = {"uint8": 1, "uint16": 12, "float32": 4}
+_NO_CLASS = "Unclassified"
+SIDECAR = ".aux.xml"
 Tag = tuple[int, str, int, Any, bool]
+Format = Literal["tif", "envi"]
+
+
+class Legend(NamedTuple):
+    """The names and the '#rrggbb' colours of the classes from 1. Class 0 is left clear."""
+
+    names: Sequence[str]
+    colours: Sequence[str]
+
+    @property
+    def lookup(self) -> list[list[int]]:
+        """Red, green and blue of each class from 0."""
+        return [list(bytes.fromhex(colour[1:])) for colour in ("#000000", *self.colours)]
 
 
 class _Description(NamedTuple):
@@ -28,51 +45,77 @@ class _Description(NamedTuple):
     georef: Georef | None
     names: Sequence[str] | None
     wavelengths: np.ndarray | None
+    legend: Legend | None
+
+
+class Layers(Protocol):
+    """(rows, cols) images of one size, which may be made as they are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[np.ndarray]: ...
+
+
+def raster_names(stem: str, format: Format, *, legend: bool = False) -> list[str]:
+    """The files of one raster. The first is the path that `write_raster` takes."""
+    if format == "envi":
+        return [f"{stem}.img", f"{stem}.hdr"]
+    return [f"{stem}.tif", f"{stem}.tif{SIDECAR}"] if legend else [f"{stem}.tif"]
+
+
+def saved_raster(folder: Path, stem: str) -> Path:
+    """The raster of that name in a result's folder, whichever its format."""
+    envi = folder / f"{stem}.img"
+    return envi if envi.exists() else folder / f"{stem}.tif"
 
 
 def write_raster(
     path: Path,
-    layers: np.ndarray,
+    layers: Layers,
     *,
     georef: Georef | None,
     names: Sequence[str] | None = None,
     wavelengths: np.ndarray | None = None,
+    legend: Legend | None = None,
 ) -> None:
-    """Write (count, rows, cols) layers: uint8 as it is, anything else as float32 with NaN no-data.
+    """Write layers: uint8 and uint16 as they are, anything else as float32 with NaN no-data.
 
     A .tif path gives a GeoTIFF, and a .img path gives ENVI with a .hdr beside it. `names` are
-    for the layers of a score map; `wavelengths` are in nm. One layer at a time is in memory.
+    for the layers of a score map; `wavelengths` are in nm; a `legend` makes one layer a class map.
+    One layer at a time is in memory.
     """
     path = Path(path)
     write = {".tif": _geotiff, ".tiff": _geotiff, ".img": _envi}.get(path.suffix.lower())
     if write is None:
         raise OutputError(f"Cannot write {path.name}: use .tif for GeoTIFF or .img for ENVI.")
-    placed = (_placed(layer, georef) for layer in each_layer(layers))
+    each = each_layer(layers) if isinstance(layers, np.ndarray) else layers
+    placed = (_placed(layer, georef) for layer in each)
     first = next(placed)
     shape = (len(layers), *first.shape)
-    write(
-        path, chain([first], placed), _Description(shape, first.dtype, georef, names, wavelengths)
-    )
+    about = _Description(shape, first.dtype, georef, names, wavelengths, legend)
+    write(path, chain([first], placed), about)
 
 
 def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:
-    whole = layer.dtype in (np.uint8, np.bool_)
-    layer = np.asarray(layer, dtype=np.uint8 if whole else "<f4")
+    layer = np.asarray(layer, _WHOLE.get(layer.dtype.name, "<f4"))
     return np.ascontiguousarray(layer if georef is None else georef.place(layer))
 
 
 def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
-    shape, dtype, georef, names, wavelengths = about
+    shape, dtype, georef, names, wavelengths, legend = about
     fields: dict[str, object] = {"samples": shape[2], "lines": shape[1], "bands": shape[0]}
     fields |= {"header offset": 0, "file type": "ENVI Standard", "interleave": "bsq"}
-    fields |= {"data type": 1 if dtype == np.uint8 else 4, "byte order": 0}
-    if dtype != np.uint8:
+    fields |= {"data type": _ENVI_TYPES[dtype.name], "byte order": 0}
+    if dtype.kind == "f":
         fields["data ignore value"] = "NaN"
     lists = {} if georef is None else map_fields(georef)
-    if names is not None:  # a header has no way to quote these characters
-        plain = (" ".join(name.translate(str.maketrans("{},", "() ")).split()) for name in names)
-        lists["description"] = SCORE_MAP
-        lists["band names"] = ",\n".join(name.lstrip(";") or "unnamed" for name in plain)
+    if names is not None:
+        lists |= {"description": SCORE_MAP, "band names": _envi_names(names)}
+    if legend is not None:
+        fields |= {"file type": "ENVI Classification", "classes": len(legend.names) + 1}
+        fields["data ignore value"] = 0
+        lists["class names"] = _envi_names([_NO_CLASS, *legend.names])
+        lists["class lookup"] = ",\n".join(", ".join(map(str, rgb)) for rgb in legend.lookup)
     if wavelengths is not None:
         fields["wavelength units"] = "Nanometers"
         lists["wavelength"] = ",\n".join(f"{centre:.10g}" for centre in wavelengths)
@@ -84,14 +127,25 @@ def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None
     path.with_suffix(".hdr").write_text(f"ENVI\n{text}", encoding="utf-8")
 
 
+def _envi_names(names: Sequence[str]) -> str:
+    # A header has no way to quote these characters.
+    plain = (" ".join(name.translate(str.maketrans("{},", "() ")).split()) for name in names)
+    return ",\n".join(name.lstrip(";") or "unnamed" for name in plain)
+
+
 def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
-    shape, dtype, georef, names, wavelengths = about
+    shape, dtype, georef, names, wavelengths, legend = about
     # Unlike GDAL, tifffile starts quickly and reports a full disk as an error.
     import tifffile
 
     tags = [] if georef is None else _grid_tags(georef)
-    if dtype != np.uint8:
-        tags.append((_GDAL_NODATA, "s", 0, "nan", True))
+    if dtype.kind == "f" or legend is not None:
+        tags.append((_GDAL_NODATA, "s", 0, "nan" if legend is None else "0", True))
+    palette = None
+    if legend is not None:
+        palette = np.zeros((3, 256**dtype.itemsize), np.uint16)
+        palette[:, : len(legend.lookup)] = 257 * np.transpose(legend.lookup)
+        _write_class_names(Path(f"{path}{SIDECAR}"), legend)
     if names is not None or wavelengths is not None:
         tags.append((_GDAL_METADATA, "s", 0, _band_metadata(names, wavelengths), True))
     size = math.prod(shape) * dtype.itemsize
@@ -102,7 +156,8 @@ def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> N
         dtype=dtype,
         byteorder="<",
         bigtiff=size > _CLASSIC_TIFF_BYTES,
-        photometric="minisblack",
+        photometric="minisblack" if palette is None else "palette",
+        colormap=palette,
         planarconfig="separate" if shape[0] > 1 else None,
         rowsperstrip=max(1, _STRIP_BYTES // (shape[2] * dtype.itemsize)),
         metadata=None,
@@ -115,6 +170,14 @@ def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> N
         file.seek(offset)
         for layer in layers:
             file.write(layer.data)
+
+
+def _write_class_names(path: Path, legend: Legend) -> None:
+    """A TIFF has no place for them. GDAL, and so QGIS, reads them from a file beside it."""
+    names = (escape("".join(filter(str.isprintable, name))) for name in (_NO_CLASS, *legend.names))
+    categories = "".join(f"<Category>{name}</Category>\n" for name in names)
+    band = f'<PAMRasterBand band="1"><CategoryNames>\n{categories}</CategoryNames></PAMRasterBand>'
+    path.write_text(f"<PAMDataset>{band}</PAMDataset>\n", encoding="utf-8")
 
 
 def _band_metadata(names: Sequence[str] | None, wavelengths: np.ndarray | None) -> bytes:

@@ -12,7 +12,7 @@ from cubespot.background.background import Background, is_saved_background
 from cubespot.background.estimate import estimate_moments
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
-from cubespot.core.options import FileOrObject, Options
+from cubespot.core.options import FileOrObject
 from cubespot.engine.executors import executor_for
 from cubespot.engine.windows import decoded_if_small, detached
 from cubespot.io.cube_options import CubeOptions
@@ -22,30 +22,35 @@ from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cu
 from cubespot.io.reading import split_selector
 from cubespot.materials.detectors.detector import Detector, Query
 from cubespot.materials.detectors.registry import DEFAULT_METHOD, METHOD_OPTIONS, make_detector
-from cubespot.materials.query import Targets, Wanted, from_cube, from_spectra
+from cubespot.materials.query import Asked, Targets, Wanted
 from cubespot.materials.result import Result
-from cubespot.materials.thresholds import default_false_alarm_rate
+from cubespot.materials.selection import ListOptions
 from cubespot.spectral.bands import Sensor
 from cubespot.spectral.units import brightness
 
 SCENE, BATCH = "scene", "batch"
 
 
-class SearchOptions(Options):
+class SearchOptions(ListOptions):
     """The options that every method has."""
 
     method: str = DEFAULT_METHOD
-    """auto, diffusion, diffusion-paper, ace, mf, cem, hcem, tcimf, sam or rx."""
+    """auto, diffusion, diffusion-paper, ace, mf, cem, hcem, tcimf, sam, sff or rx."""
     false_alarm_rate: float | None = Field(default=None, gt=0, le=0.05)
-    """The share of background pixels that may pass the threshold. By default, 0.3 pixels of the
-    scene and at most 0.0001."""
+    """The share of background pixels that may pass the threshold, for all materials together.
+    By default auto goes by probability, and the other methods aim at under one pixel."""
     confirm: bool = True
-    """List only objects whose spectrum is explained as the target mixed with background."""
+    """List only the objects that probably hold the material."""
     target_scale: float | None = Field(default=None, gt=0)
     """Multiply the target by this to reach the cube's units, instead of working it out."""
     background: FileOrObject = SCENE
     """What to score against: scene for each scene's own statistics, batch for those of all the
     scenes together, or a file: a saved background, or another cube of the same sensor."""
+
+    def check(self, *, probability: bool) -> None:
+        super().check(probability=probability)
+        if self.threshold is not None and self.false_alarm_rate is not None:
+            raise OptionError("--false-alarm-rate sets the threshold. Give it or --threshold.")
 
 
 def detect(
@@ -60,6 +65,9 @@ def detect(
     background: Background | Cube | str | PathLike[str] = SCENE,
     false_alarm_rate: float | None = None,
     confirm: bool = True,
+    threshold: float | None = None,
+    min_area: int = 1,
+    top: int | None = None,
     scheduler: Any = None,
     layers: int | None = None,
     seed: int | None = None,
@@ -95,6 +103,7 @@ def detect(
     target
         A `Spectrum`, a vector on the cube's bands, "FILE" or "FILE:NAME", or a list of these.
         Several targets share one pass over the statistics and give one layer each.
+        A NAME that several spectra of a library share stands for them all, as one material.
     method
         The detector; see docs/methods.md.
     target_pixel, target_mask
@@ -106,10 +115,12 @@ def detect(
     background
         "scene" for the cube's own; or a `Background`, its file, or another cube to fit one to.
     false_alarm_rate
-        The share of background pixels that may pass the threshold of `Result.detections`.
-        By default, 0.3 pixels of the scene and at most 0.0001.
+        The share of background pixels that may pass the threshold of `Result.detections`,
+        for all materials together; see docs/methods.md for the default.
     confirm
-        List only objects whose spectrum is explained as the target mixed with background.
+        List only the objects that probably hold the material.
+    threshold, min_area, top
+        List the pixels that score higher, in objects of at least so many, and only the best few.
     scheduler
         A dask.distributed cluster, client or address, to run on.
     layers
@@ -133,29 +144,39 @@ drop_wavelengths, mask, window, mosaic, mosaic_offset
     >>> np.argwhere(result.mask).tolist()
     [[5, 7], [30, 41]]
     """
-    keywords, started = dict(locals()), time.perf_counter()
+    keywords = dict(locals())
     search, reading = SearchOptions.pick(keywords), CubeOptions.pick(keywords)
     chosen = {name: keywords[name] for name in METHOD_OPTIONS if keywords[name] is not None}
-    detector = make_detector(search.method, **chosen)
-    given = sum(choice is not None for choice in (target, target_pixel, target_mask))
-    check_request(search.method, detector, given, reject is not None)
+    asked = Asked(target, target_pixel, target_mask, reject)
+    return run_search(
+        cube, asked, make_detector(search.method, **chosen), search, reading, scheduler
+    )
+
+
+def run_search(
+    cube: CubeLike,
+    asked: Asked,
+    detector: Detector,
+    search: SearchOptions,
+    reading: CubeOptions,
+    scheduler: Any = None,
+) -> Result:
+    """As `detect`, with the options gathered and the detector made."""
+    started = time.perf_counter()
+    check_request(search, detector, asked.sources, asked.reject is not None)
     opened = open_cube(cube, **dict(reading))
     detector.check(opened)
-    shared = shared_background(background, reading)
+    shared = shared_background(search.background, reading)
     opened, fingerprint = detached(decoded_if_small(opened))
     opened, sample = opened.screened()
 
-    none = np.empty((0, opened.shape[2]))
-    if not detector.needs_target:
-        unused = f"{search.method} finds anything unusual: the target was not used."
-        wanted = Wanted(none, ("anomaly",), (unused,) if given else ())
-    elif target is None:
-        wanted = from_cube(opened, target_pixel, target_mask)
+    if detector.needs_target:
+        wanted = asked.wanted(opened, sample, search.target_scale)
     else:
-        wanted = from_spectra(opened, sample, target, search.target_scale)
-    unwanted = Wanted(none)
-    if reject is not None:
-        unwanted = from_spectra(opened, sample, reject, search.target_scale)
+        unused = f"{search.method} finds anything unusual: the target was not used."
+        wanted = Wanted(np.empty((0, opened.shape[2])), ("anomaly",), (unused,) * asked.sources)
+    unwanted = asked.unwanted(opened, sample, search.target_scale)
+    names, materials = wanted.materials()
 
     with executor_for(scheduler) as executor:
         scene, moments, is_own = estimate_moments(
@@ -167,29 +188,33 @@ drop_wavelengths, mask, window, mosaic, mosaic_offset
         )
         sensor = Sensor.of(opened, brightness(sample))
         fitted = Background(moments, scene.bands, sensor, foreign=not is_own)
-        query = Query(wanted.values[:, scene.bands], unwanted.values[:, scene.bands])
-        scorer = detector.fit(scene, fitted, query)
-        scores = scorer.score(scene, len(wanted.names))
+        targets, rejects = (some.values[:, scene.bands] for some in (wanted, unwanted))
+        query = Query(targets, rejects, materials, (wanted.place,) * len(materials), wanted.picked)
+        maps, scorer = detector.fit(scene, fitted, query).score(scene, query)
     notes = [*opened.notes, *wanted.notes, *unwanted.notes, *scene.notes]
     if fitted.foreign:
         notes.append(f"Scored against a given background of {fitted.count:,} pixels.")
-    files = (*opened.files, *wanted.files, *unwanted.files, *background_files(background))
+    files = (*opened.files, *wanted.files, *unwanted.files, *background_files(search.background))
     return Result(
-        layers=scores,
-        names=wanted.names,
+        maps=maps,
+        names=names,
+        spectrum_names=wanted.names,
         method=search.method.lower(),
         detector=detector,
         scorer=scorer,
         scene=scene.local(),
         background=fitted,
         query=query,
-        false_alarm_rate=search.false_alarm_rate or default_false_alarm_rate(scene.count),
+        listing=ListOptions.pick(dict(search)),
+        false_alarm_rate=search.false_alarm_rate,
         confirm=search.confirm,
         notes=tuple(notes),
         inputs=tuple(dict.fromkeys(files)),
         seconds=time.perf_counter() - started,
         fingerprint=fingerprint,
-        template=window_of(cube, variable, band_axis, opened) if is_xarray(cube) else None,
+        template=window_of(cube, reading.variable, reading.band_axis, opened)
+        if is_xarray(cube)
+        else None,
     )
 
 
@@ -219,12 +244,13 @@ def background_files(given: Any) -> list[Path]:
     return [] if isinstance(given, str) and given in (SCENE, BATCH) else named_files(given)
 
 
-def check_request(method: str, detector: Detector, targets: int, rejects: bool) -> None:
+def check_request(search: SearchOptions, detector: Detector, targets: int, rejects: bool) -> None:
     """Refuse a number of sources of targets, or rejects, that the method cannot take."""
+    search.check(probability=detector.gives_probability)
     if targets > 1 or (detector.needs_target and not targets):
         raise OptionError(
             "Give one of --target, --target-pixel and --target-mask (target, target_pixel, "
             "target_mask). To find anything unusual without a target, use the method rx."
         )
     if rejects and not detector.takes_rejects:
-        raise OptionError(f"{method} cannot reject spectra. Use the method tcimf.")
+        raise OptionError(f"{search.method} cannot reject spectra. Use the method tcimf.")

@@ -8,6 +8,7 @@ import numpy as np
 from cubespot.core.errors import OptionError
 from cubespot.io.masks import read_image, read_mask
 from cubespot.io.opening import Image
+from cubespot.io.rasters import saved_raster
 from cubespot.materials import metrics
 
 
@@ -36,8 +37,7 @@ def evaluate(scores: Image, truth: Image, layer: int | None = None) -> dict[str,
     if not isinstance(scores, str | PathLike):
         scores = np.asarray(scores)
     elif Path(scores).is_dir():
-        envi = Path(scores, "scores.img")
-        scores = envi if envi.exists() else Path(scores, "scores.tif")
+        scores = saved_raster(Path(scores), "scores")
     # A float64 array keeps its digits: rounding would make ties.
     image = np.atleast_3d(scores) if isinstance(scores, np.ndarray) else read_image(scores)
     layers = image.shape[2]

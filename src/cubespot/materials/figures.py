@@ -1,4 +1,4 @@
-"""The diffusion paper's figures: three ROC curves (its Figure 4) and separability (Figure 6)."""
+"""Three ROC curves and separability (the diffusion paper's Figures 4 and 6), and reliability."""
 
 import io
 import math
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STEPS = 400
+_FEWEST_IN_BIN = 10
 _DASHES = ("-", "--", ":", "-.")
 _PANEL_INCHES = (3.6, 2.9)
 
@@ -39,6 +40,25 @@ def plot_rocs(curves: Mapping[str, Mapping[str, Roc]], path: Path) -> None:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
+    with atomic_file(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=110)
+
+
+def plot_reliability(totals: Mapping[str, np.ndarray], path: Path) -> None:
+    """Write a PNG of stated against true probability, from (3, bins) pixels, sums and targets."""
+    figure = _figure(1, 1)
+    figure.set_size_inches(5.2, 4.6)
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color="#9aa1a9", linestyle="--", linewidth=1)
+    for style, (name, (pixels, expected, targets)) in enumerate(totals.items()):
+        enough = pixels >= _FEWEST_IN_BIN
+        stated, true = (part[enough] / pixels[enough] for part in (expected, targets))
+        axes.plot(
+            stated, true, "o-", color=CATEGORIES[style % len(CATEGORIES)], label=name, markersize=4
+        )
+    axes.set(xlabel="Probability stated", ylabel="Share of those pixels that hold the material")
+    axes.legend(frameon=False)
+    _tidy(axes)
     with atomic_file(path) as scratch:
         figure.savefig(scratch, format="png", dpi=110)
 

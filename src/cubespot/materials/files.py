@@ -71,7 +71,7 @@ class Request:
         """The method, once it is known to take this kind of target."""
         detector, target = make_detector(self.search.method, **self.method_options), self.target
         sources = sum(map(bool, (target.target, target.target_pixel, target.target_mask)))
-        check_request(self.search.method, detector, sources, bool(target.reject))
+        check_request(self.search, detector, sources, bool(target.reject))
         return detector
 
     @cached_property

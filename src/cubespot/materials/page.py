@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from cubespot.materials.detections import Detection
 from cubespot.materials.figures import evaluation_svg
 from cubespot.materials.listing import detection_table
 from cubespot.materials.metrics import evaluate, roc
-from cubespot.materials.regions import Detection
+from cubespot.materials.regions import Regions
 from cubespot.materials.scores import Scores
+from cubespot.materials.selection import ListOptions
 from cubespot.report.overlay import FITTED, FLOOR, Overlay, make_overlay
 from cubespot.report.page import MAX_CANDIDATES, MAX_DETECTIONS, Accuracy, Page, Slider, Spectra
 from cubespot.report.preview import preview
@@ -26,7 +28,7 @@ def result_page(result: Scores, truth: np.ndarray | None = None) -> Page:
     """Describe the page. At the slider's start it lists exactly the saved detections."""
     result.check_unchanged()
     scene, objects = result.scene, result.objects
-    overlay = make_overlay(result.layers, result.thresholds)
+    overlay = make_overlay(result.maps.planes, result.thresholds, result.maps.owners)
     np.copyto(overlay.materials, result.mask - 1, where=result.mask > 0)
     saved = objects.detections[:MAX_DETECTIONS]
     listed = saved + _candidates(result, overlay)
@@ -48,7 +50,7 @@ def result_page(result: Scores, truth: np.ndarray | None = None) -> Page:
         notes=result.notes,
         if_empty=_if_empty(result),
         unconfirmed=objects.unconfirmed,
-        doubtful=[result.confirm and not found.confirmed for found in listed],
+        doubtful=[_is_doubtful(result, found) for found in listed],
         overlay=overlay,
         spectra=_spectra(result, listed, overlay),
         accuracy=None if truth is None else _accuracy(result, truth),
@@ -59,16 +61,24 @@ def _candidates(result: Scores, overlay: Overlay) -> list[Detection]:
     """The best objects that were not saved: unconfirmed, or below the fitted thresholds."""
     if len(result.objects.detections) > MAX_DETECTIONS:
         return []
-    passed = result.objects
-    if passed.unconfirmed:
-        passed = result.objects_above(result.thresholds, confirm=False)
-    unconfirmed = [found for found in passed.detections if result.confirm and not found.confirmed]
+    best, unconfirmed = ListOptions(min_area=result.listing.min_area, top=MAX_CANDIDATES), []
+    if result.objects.unconfirmed:
+        every = result.regions
+        doubtful = every.keep(~every.confirmed[every.starts])
+        unconfirmed = result.select(doubtful, best, confirm=False).detections
     taken = np.zeros(overlay.levels.shape, bool)
-    taken[passed.rows, passed.cols] = True
-    lower = result.objects_above(tuple(overlay.scores_at(FLOOR).tolist()), confirm=False)
-    new = [found for found in lower.detections if not taken[found.peak_row, found.peak_col]]
+    taken[result.regions.rows, result.regions.cols] = True
+    lower = Regions.above(result.maps, overlay.scores_at(FLOOR).tolist())
+    peaks = lower.rows[lower.starts], lower.cols[lower.starts]
+    lower = result.judged(lower.keep(~taken[peaks]), result.maps, result.scene)
+    new = result.select(lower, best, confirm=False).detections
     new.sort(key=lambda found: -int(overlay.levels[found.peak_row, found.peak_col]))
-    return unconfirmed[:MAX_CANDIDATES] + new[:MAX_CANDIDATES]
+    kept = [found for found in unconfirmed if not result.mask[found.peak_row, found.peak_col]]
+    return kept + new
+
+
+def _is_doubtful(result: Scores, found: Detection) -> bool:
+    return result.confirms(result.listing) and not found.confirmed
 
 
 def _spectra(result: Scores, listed: list[Detection], overlay: Overlay) -> Spectra:
@@ -91,18 +101,20 @@ def _spectra(result: Scores, listed: list[Detection], overlay: Overlay) -> Spect
         if usable.any():
             around[n] = np.median(pixels[n, 1:][usable], axis=0)
     deviation = np.sqrt(np.diag(result.background.covariance))
-    return Spectra(
-        scene.bands, pixels[:, 0], around, result.query.targets, result.background.mean, deviation
-    )
+    query = result.query
+    targets = [query.targets[query.materials == n].mean(axis=0) for n in np.unique(query.materials)]
+    means = np.reshape(targets, (-1, len(scene.bands)))
+    return Spectra(scene.bands, pixels[:, 0], around, means, result.background.mean, deviation)
 
 
 def _if_empty(result: Scores) -> str:
     if not result.detector.needs_target:
-        return "Nothing stands out from the background at the chosen false-alarm rate."
+        return "Nothing stands out from the background at the chosen threshold."
+    best = "" if result.objects.detections else f"{result.best_candidate} ".replace("`", "'")
     return (
-        "Nothing both stands out from the background and matches the target. The material may be "
-        "absent, or cover too little of a pixel to show. Run `cubespot sensitivity` with the same "
-        "cube and target to learn the smallest share of a pixel that would have been found."
+        "Nothing is probable enough to list. The material may be absent, or cover too little of a "
+        f"pixel to show. {best}Run `cubespot sensitivity` with the same cube and target to learn "
+        "the smallest share of a pixel that would have been found."
     )
 
 
@@ -110,14 +122,16 @@ def _facts(result: Scores) -> dict[str, str]:
     scene = result.scene
     rows, cols, bands = scene.cube.shape
     options = result.detector.model_dump(mode="json").items()
-    unconfirmed = result.objects.unconfirmed
+    unconfirmed, rate = result.objects.unconfirmed, result.false_alarm_rate
     low, high = min(result.thresholds), max(result.thresholds)
     facts = {
         "Method": result.method,
         "Options": ", ".join(f"{name} {value}" for name, value in options if value is not None),
-        "False-alarm rate": f"1 in {1 / result.false_alarm_rate:,.0f} background pixels",
-        "Fitted threshold": f"{low:.4g}" + f" to {high:.4g}, by material" * (high > low),
-        "Left out": f"{unconfirmed:,} that passed the threshold but did not match the spectrum"
+        "Scores": "probabilities that a pixel holds the material"
+        * result.detector.gives_probability,
+        "False-alarm rate": f"{rate:g} of the background's pixels" if rate else "",
+        "Threshold": f"{low:.4g}" + f" to {high:.4g}, by material" * (high > low),
+        "Left out": f"{unconfirmed:,} that passed the threshold but were not probable enough"
         * bool(unconfirmed),
         "Pixels searched": f"{scene.count:,} of {rows * cols:,}",
         "Bands used": f"{len(scene.bands)} of {bands}",
@@ -128,13 +142,13 @@ def _facts(result: Scores) -> dict[str, str]:
 
 
 def _accuracy(result: Scores, truth: np.ndarray) -> Accuracy:
-    scores = result.best_scores()
+    scores = result.maps.best()
     figures, curve = evaluate(scores, truth), roc(scores, truth)
     metrics = [
         (name, f"{figures[key]:.4f}" if figures[key] < 10 else f"{figures[key]:,.1f}", meaning)
         for key, (name, meaning) in _METRICS.items()
     ]
     caption = f"{curve.hits[-1]:,} target and {curve.false_alarms[-1]:,} background pixels."
-    if len(result.layers) > 1:
+    if len(result.names) > 1:
         caption += " Each pixel counts with its highest score for any material."
     return Accuracy(truth, metrics, evaluation_svg(curve), caption)

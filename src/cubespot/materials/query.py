@@ -30,6 +30,45 @@ class Wanted:
     names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    families: tuple[str | None, ...] = ()
+    """For each spectrum; empty if none has one."""
+    place: tuple[int, int] | None = None
+    """The pixel that was picked."""
+    picked: bool = False
+    """Whether some came with one value for each band, as a pixel would."""
+
+    def materials(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """The names of the materials, and the (k,) index of each spectrum's."""
+        families = self.families or (None,) * len(self.values)
+        keys = [index if family is None else family for index, family in enumerate(families)]
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        names = tuple(key if isinstance(key, str) else self.names[key] for key in numbers)
+        return names or self.names, np.array([numbers[key] for key in keys], int)
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """What to look for, as the user gave it."""
+
+    target: Targets | None = None
+    pixel: Any = None
+    mask: Any = None
+    reject: Targets | None = None
+
+    @property
+    def sources(self) -> int:
+        """How many ways of naming the target were used."""
+        return sum(choice is not None for choice in (self.target, self.pixel, self.mask))
+
+    def wanted(self, cube: Cube, sample: np.ndarray, scale: float | None) -> Wanted:
+        if self.target is None:
+            return from_cube(cube, self.pixel, self.mask)
+        return from_spectra(cube, sample, self.target, scale)
+
+    def unwanted(self, cube: Cube, sample: np.ndarray, scale: float | None) -> Wanted:
+        if self.reject is None:
+            return Wanted(np.empty((0, cube.shape[2])))
+        return from_spectra(cube, sample, self.reject, scale)
 
 
 def from_cube(cube: Cube, pixel: Any, mask: Any) -> Wanted:
@@ -51,7 +90,8 @@ def from_cube(cube: Cube, pixel: Any, mask: Any) -> Wanted:
     if not count:
         raise MismatchError(f"{cube.name} has no data at the {name}. Pick valid pixels.")
     notes = () if mask is None else (f"The target is the mean of {count:,} masked pixels.",)
-    return Wanted(values[None], (name,), notes, tuple(named_files(mask)))
+    place = (int(rows[0]), int(cols[0])) if len(rows) == 1 else None
+    return Wanted(values[None], (name,), notes, tuple(named_files(mask)), place=place)
 
 
 def from_spectra(cube: Cube, sample: np.ndarray, given: Targets, scale: float | None) -> Wanted:
@@ -59,7 +99,9 @@ def from_spectra(cube: Cube, sample: np.ndarray, given: Targets, scale: float | 
     spectra = as_spectra(given, cube.shape[2])
     matched = reconcile(spectra, cube, sample, target_scale=scale)
     files = tuple(named_files(*(spectrum.path for spectrum in spectra)))
-    return Wanted(matched.values, tuple(matched.names), tuple(matched.notes), files)
+    families = tuple(spectra[index].family for index in matched.kept)
+    picked = any(len(spectrum.values) == cube.shape[2] for spectrum in spectra)
+    return Wanted(matched.values, matched.names, matched.notes, files, families, picked=picked)
 
 
 def as_spectra(given: Any, bands: int) -> list[Spectrum]:

@@ -1,6 +1,7 @@
 """What the record of a material search holds."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,15 @@ def describe_search(result: Scores) -> dict[str, Any]:
         "seed": options.get("seed"),
         "materials": result.names,
         "false_alarm_rate": result.false_alarm_rate,
+        "probabilities": result.detector.gives_probability,
         "thresholds": result.thresholds,
+        "listing": result.listing.model_dump(),
         "confirm": result.confirm,
-        "unconfirmed": result.objects.unconfirmed,
+        "best_candidate": None if result.objects.detections else asdict(result.best_candidate),
         "decisions": result.notes,
         "bands_used": len(scene.bands),
         "dropped_bands": _dropped_bands(scene.dropped, cube.wavelengths),
-        "masked_pixels": _masked_pixels(result.layers[0], scene.masked_pixels, cube.origin),
+        "masked_pixels": _masked_pixels(result.maps.planes[0], scene.masked_pixels, cube.origin),
     }
 
 

@@ -1,125 +1,136 @@
-"""From score maps and thresholds to a ranked list of objects."""
+"""From score maps and thresholds to groups of touching pixels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from cubespot.background.whitening import unit_rows
-from cubespot.core.images import each_layer
-from cubespot.engine.scene import Scene
-from cubespot.engine.windows import stored_at
-from cubespot.materials.matching import Matcher
+from cubespot.materials.maps import ScoreMaps
 
-_RIM = 0.25
-
-
-@dataclass(frozen=True)
-class Detection:
-    """Touching pixels above the threshold that hold the material.
-
-    Positions are zero-based, in the score map.
-
-    Examples
-    --------
-    >>> cube = np.random.default_rng(0).normal(0.3, 0.02, (40, 50, 8))
-    >>> cube[5:7, 10:13] = paint = np.linspace(0.1, 0.6, 8)
-    >>> (found,) = cubespot.detect(cube, paint).detections()
-    >>> found.box, found.area
-    ((5, 10, 7, 13), 6)
-    """
-
-    rank: int
-    material: str
-    row: float
-    """Of the centroid, weighted by fill; the centre of the first pixel is 0."""
-    col: float
-    peak_row: int
-    peak_col: int
-    fullest_row: int
-    """Of the pixel that holds the most of the material; the peak's without a target."""
-    fullest_col: int
-    box: tuple[int, int, int, int]
-    """(top, left, bottom, right), ready for `scores[top:bottom, left:right]`."""
-    area: int
-    """In pixels."""
-    score: float
-    """At the peak."""
-    fill: float | None
-    """The estimated share of its fullest pixel that the material covers; None without a target."""
-    angle: float | None
-    """Degrees between that pixel's spectrum and the target: 0 is a perfect match."""
-    coherence: float | None
-    """The cosine between them once the background is removed: 1 is a perfect match."""
-    confirmed: bool
-    """Whether some pixel of it is explained as the target mixed with background."""
+# Another method's pixel that is less likely than this passed on its neighbours' strength.
+_RIM = 0.1
+_CLEAR = 0.95
+_COLUMNS = ("objects", "materials", "rows", "cols", "scores", "probabilities")
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
-    """A list of detections, and the pixels that they cover."""
-
-    detections: list[Detection]
-    rows: np.ndarray
-    cols: np.ndarray
-    layers: np.ndarray
-    """For each pixel, the index of its detection's material."""
-    unconfirmed: int
-    """How many more objects passed the threshold but were left out."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Pixels:
-    """Columns with one entry for each pixel of each object."""
+class Regions:
+    """One entry for each pixel of each object: best object first, and its best pixel first."""
 
     objects: np.ndarray
-    layers: np.ndarray
+    """Numbered from 0."""
+    materials: np.ndarray
     rows: np.ndarray
     cols: np.ndarray
     scores: np.ndarray
-    fill: np.ndarray
-    angle: np.ndarray
-    coherence: np.ndarray
-    confirmed: np.ndarray
+    probabilities: np.ndarray
+    """NaN where they are not known."""
+    enough: float | None = None
+    """The probability that confirms an object; None if they were not judged."""
 
-    def __getitem__(self, which: np.ndarray) -> "_Pixels":
-        return _Pixels(*(getattr(self, column.name)[which] for column in fields(self)))
+    @classmethod
+    def above(cls, maps: ScoreMaps, thresholds: Sequence[float]) -> "Regions":
+        """The touching pixels of each material that pass its threshold."""
+        limits, parts = np.array(thresholds, np.float32), []
+        for slot, (plane, owners) in enumerate(maps.slots()):
+            limit = limits[slot] if maps.owners is None else limits[owners]
+            rows, cols = np.divmod(np.flatnonzero(plane > limit), plane.shape[1])
+            parts.append((owners[rows, cols], rows, cols, plane[rows, cols]))
+        *places, scores = map(np.concatenate, zip(*parts, strict=True))
+        materials, rows, cols = (column.astype(np.int32) for column in places)
+        return cls(
+            materials, materials, rows, cols, scores, np.full_like(scores, np.nan)
+        )._grouped()
 
-    def best(self, column: np.ndarray) -> np.ndarray:
-        """For each object in turn, the index of its pixel that is highest in a column."""
-        order = np.lexsort((-column, self.objects))
-        return order[np.diff(self.objects[order], prepend=-1) != 0]
+    def judged_by(
+        self, probability: Callable[..., np.ndarray], enough: float, *, trim: bool = False
+    ) -> "Regions":
+        """By `probability(materials, rows, cols)`. `trim` drops confirmed objects' rims."""
+        probabilities = probability(self.materials, self.rows, self.cols)
+        judged = replace(self, probabilities=probabilities, enough=enough)
+        if not trim:
+            return judged
+        return judged._only(~judged.confirmed | (probabilities > _RIM))._grouped()
 
+    @property
+    def judged(self) -> bool:
+        return self.enough is not None
 
-def find_objects(
-    layers: np.ndarray,
-    thresholds: Sequence[float],
-    names: Sequence[str],
-    scene: Scene,
-    matcher: Matcher | None,
-    *,
-    confirm: bool = True,
-) -> Objects:
-    """Group (k, rows, cols) scores above their thresholds into objects, best first.
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """For each object, the index of its first pixel."""
+        return np.flatnonzero(np.diff(self.objects, prepend=-1))
 
-    An object that several materials claim is listed once, under the one that matches it best.
-    With `confirm`, objects whose spectra do not bear out the target are counted but not listed.
-    """
-    pixels = _without_rims(_measure(layers, thresholds, scene, matcher))
-    confirmed = np.isin(pixels.objects, pixels.objects[pixels.confirmed])
-    if len(layers) > 1:
-        kept = _best_claims(pixels, confirmed, layers.shape[2])
-        pixels, confirmed = pixels[kept], confirmed[kept]
-    unconfirmed = 0
-    if confirm:
-        unconfirmed = len(np.unique(pixels.objects[~confirmed]))
-        pixels = pixels[confirmed]
-    detections = _describe(pixels, names, matched=matcher is not None)
-    return Objects(detections, pixels.rows, pixels.cols, pixels.layers, unconfirmed)
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """For each object, in pixels."""
+        return np.diff(self.starts, append=len(self.objects))
+
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """For each pixel, whether its object is; True if they were not judged."""
+        if self.enough is None:
+            return np.ones(len(self.objects), bool)
+        return ~(np.maximum.reduceat(self.probabilities, self.starts) <= self.enough)[self.objects]
+
+    def keep(self, objects: np.ndarray) -> "Regions":
+        """Only the objects that are True."""
+        kept = self._only(objects[self.objects])
+        return replace(kept, objects=(np.cumsum(objects) - 1)[kept.objects])
+
+    def without_rims(self) -> "Regions":
+        """A clear object lends probability to the pixels round it, which would swell its area."""
+        likely, clear = self.probabilities > 0.5, self.probabilities > _CLEAR
+        mostly = 2 * np.bincount(self.objects, clear) > np.bincount(self.objects, likely)
+        return self._only(likely | ~mostly[self.objects])
+
+    def within(self, mask: np.ndarray) -> "Regions":
+        """Only the pixels that a (rows, cols) mask holds."""
+        return self._only(mask[self.rows, self.cols])._grouped()
+
+    def without_overlaps(self) -> "Regions":
+        """An object that several materials claim goes to the one with the most probability in it.
+
+        Of objects that only share a part, the more probable has each pixel.
+        """
+        width = int(self.cols.max(initial=0)) + 1
+        distinct, places = np.unique(
+            self.rows.astype(np.int64) * width + self.cols, return_inverse=True
+        )
+        if len(distinct) == len(places):
+            return self
+        merit = np.where(np.isnan(self.probabilities), self.scores, self.probabilities).astype(
+            float
+        )
+        weight = np.bincount(self.objects, merit)[self.objects] + len(merit) * self.confirmed
+        kept = np.bincount(self.objects, _wins(places, weight)) >= self.areas / 2
+        standing = np.where(kept[self.objects], merit + 2 * self.confirmed, -np.inf)
+        return self._only(kept[self.objects] & _wins(places, standing))._ranked()
+
+    def _only(self, pixels: np.ndarray) -> "Regions":
+        return replace(self, **{name: getattr(self, name)[pixels] for name in _COLUMNS})
+
+    def _grouped(self) -> "Regions":
+        objects, count = np.empty(len(self.rows), np.int32), 0
+        order = np.argsort(self.materials, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(self.materials[order])) + 1):
+            objects[own] = count + label_pixels(self.rows[own], self.cols[own])
+            count = objects[own].max(initial=-1) + 1
+        return replace(self, objects=objects)._ranked()
+
+    def _ranked(self) -> "Regions":
+        by_score = np.argsort(-self.scores, kind="stable")
+        first = np.full(self.objects.max(initial=0) + 1, len(by_score))
+        np.minimum.at(first, self.objects[by_score], np.arange(len(by_score)))
+        ranks = np.argsort(np.argsort(first)).astype(np.int32)[self.objects]
+        return replace(self, objects=ranks)._only(
+            by_score[np.argsort(ranks[by_score], kind="stable")]
+        )
 
 
 def label_pixels(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    """Number, from 0, the 8-connected groups of (n,) pixels that are given in raster order."""
+    """Number, from 0, the 8-connected groups of (n,) pixels."""
     if len(rows) < 2:
         return np.zeros(len(rows), int)
     from scipy import ndimage
@@ -132,83 +143,13 @@ def label_pixels(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
 
 
 def _closed_up(indices: np.ndarray) -> np.ndarray:
-    used, inverse = np.unique(indices, return_inverse=True)
-    return np.minimum(np.diff(used, prepend=used[0]), 2).cumsum()[inverse]
+    used = np.bincount(indices) > 0
+    return np.cumsum(used | np.roll(used, 1), dtype=np.int32)[indices]
 
 
-def _measure(
-    layers: np.ndarray, thresholds: Sequence[float], scene: Scene, matcher: Matcher | None
-) -> _Pixels:
-    parts, count = [], 0
-    for index, (layer, threshold) in enumerate(zip(each_layer(layers), thresholds, strict=True)):
-        rows, cols = np.divmod(np.flatnonzero(layer > threshold), layer.shape[1])
-        objects = count + label_pixels(rows, cols)
-        parts.append((objects, np.full(len(rows), index), rows, cols, layer[rows, cols]))
-        count = objects.max(initial=count - 1) + 1
-    objects, materials, rows, cols, scores = map(np.concatenate, zip(*parts, strict=True))
-    fill, angle, coherence = np.ones((3, len(rows)))
-    confirmed = np.ones(len(rows), bool)
-    if matcher is not None:
-        directions = unit_rows(matcher.spectra)
-        for group, stored in stored_at(scene.cube, rows, cols):
-            centred = scene.cube.scale(stored[:, scene.bands], scene.bands, scene.centre)
-            match = matcher.match(centred, materials[group])
-            cosine = np.vecdot(unit_rows(centred + scene.centre), directions[materials[group]])
-            angle[group] = np.degrees(np.arccos(np.clip(cosine, -1, 1)))
-            fill[group], coherence[group] = match.fill, match.coherence
-            confirmed[group] = match.confirmed
-    return _Pixels(objects, materials, rows, cols, scores, fill, angle, coherence, confirmed)
-
-
-def _without_rims(pixels: _Pixels) -> _Pixels:
-    """Drop the pixels that passed on their neighbours' strength and hold none of the material."""
-    most = np.minimum(pixels.fill[pixels.best(pixels.fill)], 1)[pixels.objects]
-    kept = pixels.confirmed | (pixels.fill >= _RIM * most)
-    kept[pixels.best(pixels.scores)] = True
-    return pixels[kept]
-
-
-def _best_claims(pixels: _Pixels, confirmed: np.ndarray, width: int) -> np.ndarray:
-    """Which pixels belong to an object that no other material beats at its best pixel."""
-    merit = pixels.coherence + 2 * confirmed
-    places = pixels.rows * width + pixels.cols
+def _wins(places: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """Which entries have the highest merit at their place; of equals, the first."""
     order = np.lexsort((-merit, places))
-    winners = order[np.diff(places[order], prepend=-1) != 0]
-    unbeaten = np.intersect1d(pixels.best(merit), winners)
-    return np.isin(pixels.objects, pixels.objects[unbeaten])
-
-
-def _describe(pixels: _Pixels, names: Sequence[str], matched: bool) -> list[Detection]:
-    pixels = pixels[np.argsort(pixels.objects, kind="stable")]
-    starts = np.flatnonzero(np.diff(pixels.objects, prepend=-1))
-    peaks = pixels[pixels.best(pixels.scores)]
-    # Among pixels that are about as full, the closer match is the better witness.
-    fullness = np.minimum(pixels.fill, 1) + pixels.coherence / 4
-    fullest = pixels[pixels.best(fullness)] if matched else peaks
-    weights = np.clip(pixels.fill, 1e-6, 1)
-    places = np.column_stack([pixels.rows, pixels.cols])
-    centroids = np.add.reduceat(places * weights[:, None], starts)
-    centroids /= np.add.reduceat(weights, starts)[:, None]
-    corners = [np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts) + 1]
-    boxes, areas = np.hstack(corners), np.diff(starts, append=len(places))
-    confirmed = np.logical_or.reduceat(pixels.confirmed, starts)
-    return [
-        Detection(
-            rank=rank,
-            material=names[peaks.layers[at]],
-            row=round(float(centroids[at, 0]), 6),
-            col=round(float(centroids[at, 1]), 6),
-            peak_row=int(peaks.rows[at]),
-            peak_col=int(peaks.cols[at]),
-            fullest_row=int(fullest.rows[at]),
-            fullest_col=int(fullest.cols[at]),
-            box=tuple(boxes[at].tolist()),
-            area=int(areas[at]),
-            score=float(peaks.scores[at]),
-            fill=float(np.clip(fullest.fill[at], 0, 1)) if matched else None,
-            angle=float(fullest.angle[at]) if matched else None,
-            coherence=float(fullest.coherence[at]) if matched else None,
-            confirmed=bool(confirmed[at]),
-        )
-        for rank, at in enumerate(np.argsort(-peaks.scores, kind="stable"), 1)
-    ]
+    wins = np.zeros(len(places), bool)
+    wins[order[np.diff(places[order], prepend=-1) != 0]] = True
+    return wins

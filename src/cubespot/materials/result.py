@@ -49,7 +49,7 @@ class Result(Scores):
 
         source = self.template
         if source is None:
-            source = xarray.DataArray(self.layers[0][..., None], dims=("y", "x", "band"))
+            source = xarray.DataArray(self.maps[0][..., None], dims=("y", "x", "band"))
         return like_input(self.scores, source, list(self.names))
 
     def save(

@@ -1,7 +1,7 @@
 """The files of a material search."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +10,16 @@ from cubespot.core.errors import MismatchError, OptionError
 from cubespot.core.options import FileOrObject, Options
 from cubespot.io.finding import named_files
 from cubespot.io.masks import read_mask
-from cubespot.io.rasters import write_raster
+from cubespot.io.rasters import Format, raster_names, write_raster
 from cubespot.materials.detectors.detector import Detector
-from cubespot.materials.listing import detection_table
+from cubespot.materials.listing import detection_table, list_names, write_list
 from cubespot.materials.metrics import evaluate
 from cubespot.materials.record import describe_search
 from cubespot.materials.scores import Scores
-from cubespot.runs.findings import finding_names, write_report, write_tables
+from cubespot.runs.findings import finding_names, write_report
 from cubespot.runs.job import Job, run_job
 from cubespot.runs.tables import write_coco, write_lines
 
-_SUFFIXES = {"tif": (".tif",), "envi": (".img", ".hdr")}
 _BOXES, _BACKGROUND, _TARGETS = "boxes.json", "background.npz", "targets.csv"
 
 
@@ -31,12 +30,12 @@ class SaveOptions(Options):
     """Replace an earlier result in the same folder."""
     report: bool = True
     """Write report.html and overview.png."""
-    format: Literal["tif", "envi"] = "tif"
+    format: Format = "tif"
     """Write rasters as GeoTIFF or as ENVI."""
     truth: FileOrObject = None
     """A mask that is non-zero on the target, to measure the result against: FILE[:VARIABLE]."""
     save_mask: bool = False
-    """Also write mask.tif: the number of the material at each detected pixel, 0 elsewhere."""
+    """Also write mask.tif: the numbers of the class map, without its names and colours."""
     save_coco: bool = False
     """Also write boxes.json: the detections as COCO boxes, for `cubespot train`."""
     save_suppressed: bool = False
@@ -48,9 +47,10 @@ class SaveOptions(Options):
         """Every file that may be written."""
         rasters = {"scores": True, "mask": self.save_mask, "suppressed": self.save_suppressed}
         others = {_TARGETS: True, _BOXES: self.save_coco, _BACKGROUND: self.save_background}
-        suffixes = _SUFFIXES[self.format]
+        stems = [stem for stem, wanted in rasters.items() if wanted]
         return [
-            *(stem + suffix for stem, wanted in rasters.items() if wanted for suffix in suffixes),
+            *(name for stem in stems for name in raster_names(stem, self.format)),
+            *list_names(self.format),
             *finding_names(report=self.report),
             *(name for name, wanted in others.items() if wanted),
         ]
@@ -92,11 +92,12 @@ def write_scores(
     result.check_unchanged()
     _write_rasters(result, stage, options)
     table = detection_table(result.scene.cube, result.objects.detections, truth)
-    details = describe_search(result) | write_tables(stage, table)
+    details = describe_search(result)
+    details |= write_list(stage, table, result.objects, result.maps.valid, options.format)
     if len(result.query.targets):
         _write_targets(result, stage / _TARGETS)
     if truth is not None:
-        details["metrics"] = evaluate(result.best_scores(), truth)
+        details["metrics"] = evaluate(result.maps.best(), truth)
     if options.save_coco:
         # A class with no box could not be trained.
         classes = [name for name in result.names if name in details["counts"]]
@@ -111,14 +112,17 @@ def write_scores(
 
 
 def _write_rasters(result: Scores, folder: Path, options: SaveOptions) -> None:
-    scene, suffix = result.scene, _SUFFIXES[options.format][0]
+    def path(stem: str) -> Path:
+        return folder / raster_names(stem, options.format)[0]
+
+    scene = result.scene
     georef, wavelengths = scene.cube.georef, scene.cube.wavelengths
-    write_raster(folder / f"scores{suffix}", result.layers, georef=georef, names=result.names)
+    write_raster(path("scores"), result.maps, georef=georef, names=result.names)
     if options.save_mask:
-        write_raster(folder / f"mask{suffix}", result.mask[None], georef=georef)
+        write_raster(path("mask"), result.mask[None], georef=georef)
     if options.save_suppressed:
         write_raster(
-            folder / f"suppressed{suffix}",
+            path("suppressed"),
             result.scorer.suppressed(scene),
             georef=georef,
             wavelengths=None if wavelengths is None else wavelengths[scene.bands],
@@ -127,12 +131,12 @@ def _write_rasters(result: Scores, folder: Path, options: SaveOptions) -> None:
 
 def _write_targets(result: Scores, path: Path) -> None:
     """The spectra as they were searched for, in a form that `--target` reads."""
-    cube = result.scene.cube
-    values = np.full((cube.shape[2], len(result.names)), np.nan)
+    cube, names = result.scene.cube, result.spectrum_names
+    values = np.full((cube.shape[2], len(names)), np.nan)
     values[result.scene.bands] = result.query.targets.T
     axis = "band" if cube.wavelengths is None else "wavelength_nm"
     places = np.arange(1, len(values) + 1) if cube.wavelengths is None else cube.wavelengths
-    write_lines(path, [[axis, *result.names], *np.column_stack([places, values]).tolist()])
+    write_lines(path, [[axis, *names], *np.column_stack([places, values]).tolist()])
 
 
 def _read_truth(source: Any, cube: Cube) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from cubespot.core.errors import OptionError
 from cubespot.core.progress import progress
 from cubespot.materials.implanting import implanted
+from cubespot.materials.regions import Regions
 from cubespot.materials.scores import Scores
 
 FILLS = (0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1)
@@ -23,7 +24,8 @@ class Sensitivity:
     """For one material, the share of implants that was found at each fill fraction."""
 
     material: str
-    false_alarm_rate: float
+    false_alarm_rate: float | None
+    """If one was asked for."""
     trials: int
     fills: tuple[float, ...]
     above_threshold: tuple[float, ...]
@@ -44,8 +46,9 @@ class Sensitivity:
 def sensitivity(result: Scores, trials: int = 100, seed: int = 0) -> list[Sensitivity]:
     """Implant each target of a search into its own scene, to learn what would be listed.
 
-    The fitted detector and its threshold are kept. Each implant is one pixel, mixed linearly with
-    the exact target spectrum: a real sample that differs from it needs more.
+    The fitted detector and its threshold are kept, and the implanted scene is listed as the real
+    one was. Each implant is one pixel, mixed linearly with exactly the spectrum that was given:
+    a real sample that differs from it needs more.
 
     Parameters
     ----------
@@ -70,10 +73,10 @@ def sensitivity(result: Scores, trials: int = 100, seed: int = 0) -> list[Sensit
     True
     """
     result.check_unchanged()
-    if not 1 <= len(result.query.targets) <= _MOST_MATERIALS:
+    if not result.detector.needs_target or len(result.names) > _MOST_MATERIALS:
         raise OptionError(
             f"Sensitivity needs 1 to {_MOST_MATERIALS} targets and a method that uses them; this "
-            f"search has {len(result.query.targets)}. Pick one with FILE:NAME."
+            f"search has {len(set(result.query.materials))}. Pick one with FILE:NAME."
         )
     if trials < 10 or seed < 0:
         raise OptionError("Sensitivity needs at least 10 trials and a seed of 0 or more.")
@@ -95,19 +98,21 @@ def _passes(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield, for each implant of a pass: its fill's index, above the threshold, and listed."""
     scene, sample, threshold = result.scene, result.scene.sample, result.thresholds[index]
-    free = np.flatnonzero(sample.clear_of(sample.of(result.layers[index]) > threshold))
-    matcher = result.matcher
-    assert matcher is not None
+    free = np.flatnonzero(sample.clear_of(sample.of(result.maps[index]) > threshold))
+    spectra = result.query.targets[result.query.materials == index]
+    # Implants must not compete with each other for the top places.
+    listing = result.listing.model_copy(update={"top": None})
     room = max(int(_MOST_IMPLANTED_SHARE * scene.count), 2)
     pending = rng.permutation(np.repeat(np.arange(len(FILLS)), trials))
     while pending.size:
         order = rng.permutation(free)
         rows, cols = _apart(sample.rows[order], sample.cols[order], min(room, len(pending)))
         levels, pending = pending[: len(rows)], pending[len(rows) :]
-        mixed = implanted(scene, rows, cols, result.query.targets[index], np.take(FILLS, levels))
-        above = result.scorer.score(mixed, len(result.names))[index, rows, cols] > threshold
-        confirmed = matcher.match(mixed.pixels(rows, cols) - scene.centre, index).confirmed
-        yield levels, above, above & confirmed if result.confirm else above
+        mixed = implanted(scene, rows, cols, rng.choice(spectra, len(rows)), np.take(FILLS, levels))
+        maps, _ = result.scorer.score(mixed, result.query)
+        regions = result.judged(Regions.above(maps, result.thresholds), maps, mixed)
+        listed = result.select(regions, listing).mask[rows, cols] == index + 1
+        yield levels, maps.at(index, rows, cols) > threshold, listed
 
 
 def _apart(rows: np.ndarray, cols: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,16 @@
-"""Scores as tail probabilities of the scene's own background, and the thresholds that follow."""
+"""The thresholds that turn scores into lists."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
+POSSIBLE, PROBABLE = 0.15, 0.6
+"""An object is the touching pixels over the first probability, if one is over the second."""
+BORNE_OUT = 0.35
+"""The probability that is enough where another method's score stands out from the background too."""
+SURE = 0.9
+"""An object that is less probable than this may be one of the false alarms that a rate counts."""
 
 Tail = Literal["plain", "cosine", "distance"]
 """The kind of a score: unbounded, at most 1, or positive with a power-law tail."""
@@ -21,12 +27,30 @@ _PIXELS_IN_DEEPEST_TAIL = 20
 _STEP = 4.0
 _MOST_GROWTH = 2.0
 _FEW = 0.009
-_KNOTS = np.array([0.999, 0.99, 0.9, 0.75, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02])
+_COMMON_SHARE, _MOST_OF_IT = 0.003, 0.85
 
 
 def default_false_alarm_rate(valid_pixels: int) -> float:
     """A rate at which background alone usually gives no detection in the whole scene."""
     return min(_HIGHEST_DEFAULT_RATE, _FALSE_ALARMS_PER_SCENE / valid_pixels)
+
+
+def counted_threshold(background: np.ndarray, rate: float) -> float:
+    """The lowest score that no more than a share `rate` of the (n,) background scores exceed."""
+    place = len(background) - 1 - int(rate * len(background))
+    return float(np.partition(background, place)[place])
+
+
+def surviving_threshold(fitted: float, likely: np.ndarray, share: float) -> float:
+    """The threshold, lowered if it would lose a material that covers a `share` of the scene.
+
+    Such a material is part of the statistics that it is scored against, and scores low.
+    `likely` are the scores of its pixels.
+    """
+    if share < _COMMON_SHARE or np.mean(likely > fitted) > _MOST_OF_IT:
+        return fitted
+    low, middle = np.quantile(likely.astype(np.float64), [0.02, 0.5])
+    return float(np.nextafter(np.float32(low - (middle - low) / 4), np.float32(-np.inf)))
 
 
 def fit_threshold(background: np.ndarray, rate: float, tail: Tail = "plain") -> float:
@@ -48,34 +72,3 @@ def fit_threshold(background: np.ndarray, rate: float, tail: Tail = "plain") -> 
     further = np.log(deepest / rate) / np.log(_STEP)
     typical = min(np.median(steps), steps[-1]) or steps[-1]
     return float(back(levels[0] + steps.sum() + further * typical))
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Turns any score into -ln(the share of background that scores higher).
-
-    Past the top 2% the scale continues in a straight line, so strong scores keep their order.
-    """
-
-    scores: np.ndarray
-    slope: float
-
-    @classmethod
-    def fit(cls, background: np.ndarray) -> "Evidence":
-        scores = np.quantile(background, 1 - _KNOTS)
-        width = scores[-1] - scores[-3] or scores[-1] - scores[0] or 1.0
-        return cls(scores, float(np.log(_KNOTS[-3] / _KNOTS[-1]) / width))
-
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """float32 evidence of the same shape; NaN stays NaN."""
-        # A sum of ramps, which is several times faster than np.interp on large images.
-        evidence = np.maximum(scores - np.float32(self.scores[-1]), np.float32(0))
-        evidence *= np.float32(self.slope)
-        rises = np.diff(-np.log(_KNOTS))
-        for low, high, rise in zip(self.scores[:-1], self.scores[1:], rises, strict=True):
-            if high > low:
-                ramp = np.clip(scores, np.float32(low), np.float32(high))
-                ramp -= np.float32(low)
-                ramp *= np.float32(rise / (high - low))
-                evidence += ramp
-        return evidence

@@ -22,6 +22,7 @@ _CANDIDATE_SHARE = 0.01
 _CANDIDATE_PIXELS = (10, 1000)
 _SAMPLE_PIXELS = 20_000
 _STRIP_PIXELS = 2**18
+_LEAST_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +70,28 @@ class Overlay:
         return np.vstack([NO_DATA, heat(self.brightness)]).astype(np.uint8)
 
 
-def make_overlay(layers: np.ndarray, thresholds: Sequence[float]) -> Overlay:
-    """Reduce (materials, rows, cols) scores, a strip at a time."""
+def make_overlay(
+    layers: np.ndarray, thresholds: Sequence[float], owners: np.ndarray | None = None
+) -> Overlay:
+    """Reduce (materials, rows, cols) scores, a strip at a time.
+
+    With `owners`, of the same shape, each score is the probability of the material named there.
+    """
     count, rows, cols = layers.shape
-    scales = [
-        _scale(layer, limit) for layer, limit in zip(each_layer(layers), thresholds, strict=True)
-    ]
-    limits, spans = np.array(scales, np.float32).T
+    if owners is None:
+        pairs = zip(each_layer(layers), thresholds, strict=True)
+        limits, spans = np.array([_scale(*pair) for pair in pairs], np.float32).T
+    else:
+        limits = spans = np.array(thresholds, np.float32).clip(_LEAST_PROBABILITY)
     margins = np.full((rows, cols), -np.inf, np.float32)
     materials = np.zeros((rows, cols), np.uint16)
     height = max(_STRIP_PIXELS // cols, 1)
     strips = [slice(top, top + height) for top in range(0, rows, height)]
     for strip, index in ((strip, index) for strip in strips for index in range(count)):
+        own = np.uint16(index) if owners is None else owners[index, strip]
         with np.errstate(over="ignore"):
-            margin = (layers[index, strip] - limits[index]) / spans[index]
-        if index:
-            materials[strip][margin > margins[strip]] = index
+            margin = (layers[index, strip] - limits[own]) / spans[own]
+        np.copyto(materials[strip], own, where=margin > margins[strip])
         np.fmax(margins[strip], margin, out=margins[strip])
         release(layers)
     stops = _stops(margins)

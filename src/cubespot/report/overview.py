@@ -40,7 +40,7 @@ def overview(page: Page) -> Image.Image:
     _write(draw, (_MARGIN, 18), f"{page.headline} in the search for {page.subject}", 22, _INK, room)
     about = f"{page.table.cube.name}, {rows} x {cols} pixels."
     if page.unconfirmed:
-        about += f" {page.unconfirmed:,} more scored highly but did not match the spectrum."
+        about += f" {page.unconfirmed:,} more were not probable enough to list."
     _write(draw, (_MARGIN, 50), about, 14, _MUTED, room)
     for number, (caption, panel) in enumerate(panels.items()):
         x, y = _MARGIN + number % across * cell[0], _HEADER + number // across * cell[1]

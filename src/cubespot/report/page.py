@@ -12,7 +12,7 @@ import numpy as np
 from cubespot import __version__
 from cubespot.report import packing
 from cubespot.report.overlay import Overlay
-from cubespot.report.palette import MARKS, OTHER_MARKS
+from cubespot.report.palette import mark_colours
 from cubespot.report.preview import Preview
 from cubespot.report.table import Table
 
@@ -100,9 +100,8 @@ class Page:
 
     @cached_property
     def colours(self) -> dict[str, str]:
-        """The classes with the best detections get a colour each. Any others share a grey."""
-        ranked = list(dict.fromkeys([*self.table.labels, *self.classes]))
-        return dict.fromkeys(ranked, OTHER_MARKS) | dict(zip(ranked, MARKS, strict=False))
+        """By class, as on the class map."""
+        return dict(zip(self.classes, mark_colours(len(self.classes)), strict=True))
 
     @property
     def headline(self) -> str:

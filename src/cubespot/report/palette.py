@@ -1,5 +1,7 @@
 """The colours that all pictures share."""
 
+from colorsys import hsv_to_rgb
+
 import numpy as np
 
 # Okabe and Ito's set, which colour-blind readers can tell apart, for lines on white.
@@ -10,6 +12,15 @@ OTHER_MARKS = "#d4dae1"
 NO_DATA = (24, 28, 34)
 
 _HEAT = ((6, 6, 20), (58, 22, 104), (142, 40, 118), (220, 78, 78), (250, 158, 60), (252, 250, 180))
+
+
+def mark_colours(count: int) -> list[str]:
+    """As many colours that differ, with `MARKS` first. The hue turns by the golden angle."""
+    more = (
+        hsv_to_rgb(0.382 * n % 1, 0.9 - 0.5 * (0.755 * n % 1), 1 - 0.4 * (0.57 * n % 1))
+        for n in range(1, count - len(MARKS) + 1)
+    )
+    return [*MARKS, *(f"#{bytes(round(255 * part) for part in rgb).hex()}" for rgb in more)][:count]
 
 
 def heat(levels: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,8 +27,10 @@ class Table:
     """What the column of labels is called."""
     centroids: np.ndarray | None = None
     """(n, 2) row and column, where the first pixel's centre is 0; None for the boxes' middles."""
-    details: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    """Further columns, by heading."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further columns, by heading: lists or arrays."""
+    ranks: np.ndarray | None = None
+    """(rows, cols) int32: the rank of the object at each pixel, or 0. Without it they are boxes."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,18 +62,8 @@ class Table:
     @cached_property
     def on_earth(self) -> bool:
         """Whether positions have a longitude and a latitude."""
-        georef = self.cube.georef
-        if georef is None or georef.crs is None:
-            return False
-        from rasterio._err import CPLE_BaseError
-        from rasterio.errors import CRSError
-
-        rows, cols, _ = self.cube.shape
-        # A local grid, or one on another planet, has a CRS that does not lead to WGS 84.
-        with suppress(CPLE_BaseError, CRSError):
-            georef.to_lonlat(np.array([rows / 2]), np.array([cols / 2]))
-            return True
-        return False
+        georef, (rows, cols, _) = self.cube.georef, self.cube.shape
+        return georef is not None and georef.reaches_earth(rows / 2, cols / 2)
 
     @cached_property
     def columns(self) -> dict[str, list[Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 from cubespot import __version__
 from cubespot.core.errors import ReadError
 from cubespot.core.files import check_outputs
+from cubespot.io.rasters import SIDECAR
 from cubespot.runs.folder import locked, staged
 from cubespot.runs.record import (
     RECORD_NAME,
@@ -21,7 +22,7 @@ from cubespot.runs.record import (
 )
 
 # What QGIS and ENVI keep beside a raster they have opened. It would outlive the values it shows.
-_CACHES = (".aux.xml", ".ovr", ".enp")
+_CACHES = (SIDECAR, ".ovr", ".enp")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class Earlier:
     def is_untouched(self) -> bool:
         """Whether each of its files that is still there is as cubespot left it."""
         stamps = self.record.get("stamps", self.record.get("totals"))
-        present = {name: found for name in self.outputs if (found := stamp(self.folder / name))}
+        own = [name for name in self.outputs if not name.endswith(_CACHES)]
+        present = {name: found for name in own if (found := stamp(self.folder / name))}
         if isinstance(stamps, dict):
             return all(stamps.get(name) == found for name, found in present.items())
         # Version 1 kept no stamps, but wrote its record last.

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from cubespot.core.cube import Cube
+from cubespot.io.reading import reading
 from cubespot.report.table import Table, plain, rounded
 
 # Where a spreadsheet would see a formula begin. Many split lines at semicolons, quoted or not.
@@ -28,11 +29,22 @@ def write_rows(path: Path, headings: Sequence[str], rows: Iterable[Mapping[str, 
 def write_lines(path: Path, lines: Sequence[Sequence[Any]]) -> None:
     """Write any CSV. Text that a spreadsheet would run gets an apostrophe; numbers stay numbers."""
     texts = {cell for line in lines for cell in line if isinstance(cell, str)}
-    safe = {text: _FORMULA.sub(r"\1'", text) for text in texts if not _NUMBER.fullmatch(text)}
+    safe = {text: safe_text(text) for text in texts}
     # Excel needs a byte-order mark to show accents, and some other readers trip over one.
     encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
     with path.open("w", newline="", encoding=encoding, errors="replace") as file:
         csv.writer(file).writerows([safe.get(cell, cell) for cell in line] for line in lines)
+
+
+def safe_text(text: str) -> str:
+    """As `write_lines` writes it."""
+    return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
+
+
+def read_lines(path: Path) -> list[list[str]]:
+    """A CSV that `write_lines` wrote."""
+    with reading(path, "a table"), path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
 
 
 def write_csv(path: Path, table: Table) -> None:
@@ -41,7 +53,7 @@ def write_csv(path: Path, table: Table) -> None:
 
 
 def write_geojson(path: Path, table: Table) -> None:
-    """Write a table that is `on_earth` (RFC 7946): points for centroids, otherwise boxes."""
+    """Write a table that is `on_earth` (RFC 7946): the outline or the box of each row."""
     pairs = zip(_geometries(table), table.records(), strict=True)
     write_features(path, [{"type": "Feature", "geometry": g, "properties": p} for g, p in pairs])
 
@@ -96,25 +108,19 @@ def _relative(cube: Cube, home: Path) -> str:
 
 
 def _geometries(table: Table) -> list[dict[str, Any] | None]:
-    if table.centroids is not None:
-        points = zip(table.columns["lon"], table.columns["lat"], strict=True)
-        return [
-            None if None in point else {"type": "Point", "coordinates": point} for point in points
-        ]
-    assert table.cube.georef is not None
-    rows, cols = table.xyxy[:, [1, 3, 3, 1, 1]], table.xyxy[:, [0, 0, 2, 2, 0]]
-    lon, lat = table.cube.georef.to_lonlat(rows.ravel().astype(float), cols.ravel().astype(float))
-    return [_polygon(*ring) for ring in zip(lon.reshape(-1, 5), lat.reshape(-1, 5), strict=True)]
+    import shapely
 
+    from cubespot.runs.ground import to_degrees, trace
 
-def _polygon(lon: np.ndarray, lat: np.ndarray) -> dict[str, Any] | None:
-    if not np.isfinite([lon, lat]).all():
-        return None
-    # A box across the antimeridian must not wrap round the world.
-    ring = np.column_stack([np.unwrap(lon, period=360), lat])
-    x, y = (ring - ring[0]).T
-    anticlockwise = x[:-1] @ y[1:] > x[1:] @ y[:-1]
-    return {
-        "type": "Polygon",
-        "coordinates": [ring[:: 1 if anticlockwise else -1].round(8).tolist()],
-    }
+    georef = table.cube.georef
+    assert georef is not None
+    if table.ranks is None:
+        outlines = to_degrees(shapely.box(*table.xyxy.astype(float).T), georef)
+    else:
+        outlines = to_degrees(trace(georef.place(table.ranks), len(table)), georef.grid)
+    # A swath's grid may skip a pixel, which then has a position and no outline.
+    points = zip(table.columns["lon"], table.columns["lat"], strict=True)
+    return [
+        json.loads(text) if text else None if None in at else {"type": "Point", "coordinates": at}
+        for text, at in zip(shapely.to_geojson(outlines), points, strict=True)
+    ]

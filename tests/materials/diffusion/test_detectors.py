@@ -11,8 +11,8 @@ from scenes import measured
 from scipy.spatial.distance import cdist
 
 import cubespot
-from cubespot.benchmark.protocols import PROTOCOLS
 from cubespot.benchmark.public_scenes import PublicScenes
+from cubespot.benchmark.run import PROTOCOLS
 from cubespot.core import extras
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MissingExtraError, OptionError
@@ -57,12 +57,17 @@ def scene():
     return painted()
 
 
+def query_for(targets):
+    return Query(targets, targets[:0], np.arange(len(targets)), (None,) * len(targets))
+
+
 def search(cube, targets, method, *, executor=None, block_pixels=2048, **options):
     surveyed, background = measured(cube, executor=executor, block_pixels=block_pixels)
     targets = np.atleast_2d(targets)[:, surveyed.bands].astype(float)
     detector = make_detector(method, **QUICK[method] | options)
-    scorer = detector.fit(surveyed, background, Query(targets, targets[:0]))
-    return scorer.score(surveyed, len(targets)), scorer, surveyed
+    query = query_for(targets)
+    scorer = detector.fit(surveyed, background, query)
+    return scorer.score(surveyed, query)[0].planes, scorer, surveyed
 
 
 def assert_alike(first, second, share=1e-3):
@@ -140,7 +145,8 @@ def test_units_blocks_threads_and_pickling_change_nothing(scene, method):
         scene.cube, scene.paints[0], method, executor=Threads(3), block_pixels=25
     )
     assert_alike(threaded, plain)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(scorer)).score(surveyed, 1), threaded)
+    maps, _ = pickle.loads(pickle.dumps(scorer)).score(surveyed, query_for(scene.paints[:1]))
+    np.testing.assert_array_equal(maps.planes, threaded)
 
 
 @both
@@ -243,7 +249,7 @@ def test_the_registry_loads_no_heavy_library():
 def test_diffusion_on_real_scenes(data, protocol, auc, ap):
     figures = [
         evaluate(cubespot.detect(trial.cube, trial.target, "diffusion").scores, trial.truth)
-        for trial in PROTOCOLS[protocol](PublicScenes(data))
+        for trial in PROTOCOLS[protocol][0](PublicScenes(data))
     ]
     assert np.mean([figure["auc"] for figure in figures]) >= auc
     assert np.mean([figure["ap"] for figure in figures]) >= ap

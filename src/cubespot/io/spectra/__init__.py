@@ -45,9 +45,12 @@ def read_spectrum(path: str | os.PathLike[str], name: str | None = None) -> Spec
     name = name or selected
     spectra = _read(file, name)
     if len(spectra) > 1:
+        some = list_some([spectrum.name for spectrum in spectra])
         raise ReadError(
-            f"{file.name} holds {len(spectra)} spectra: {list_some([s.name for s in spectra])}. "
-            "Pick one with name=, or use read_library."
+            f"'{name}' fits {len(spectra)} spectra in {file.name}: {some}. Give more of the name."
+            if name
+            else f"{file.name} holds {len(spectra)} spectra: {some}. Pick one with name=, or use "
+            "read_library."
         )
     return spectra[0]
 
@@ -89,7 +92,7 @@ def _read(path: Path, name: str | None) -> list[Spectrum]:
         re.fullmatch(rf"{re.escape(name)} \d+", spectrum.name, re.I) for spectrum in spectra
     ):
         return spectra
-    return [pick(spectra, name, path.name)]
+    return pick(spectra, name, path.name)
 
 
 def _read_file(path: Path, name: str | None = None) -> list[Spectrum]:

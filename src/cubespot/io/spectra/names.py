@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from difflib import get_close_matches
 
 from cubespot.core.errors import ReadError
@@ -9,8 +10,8 @@ from cubespot.core.spectrum import Spectrum
 from cubespot.io.reading import list_some
 
 
-def pick(spectra: list[Spectrum], wanted: str, library: str) -> Spectrum:
-    """The spectrum with that exact name or, failing that, the only one whose name holds it."""
+def pick(spectra: list[Spectrum], wanted: str, library: str) -> list[Spectrum]:
+    """The spectrum with that exact name, the only one whose name holds it, or its whole family."""
     key = _folded(wanted)
     names = [_folded(spectrum.name) for spectrum in spectra]
     as_words = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
@@ -25,7 +26,11 @@ def pick(spectra: list[Spectrum], wanted: str, library: str) -> Spectrum:
     if len(found) > 1 and key[-1:].isdigit():
         found = [i for i in found if as_words.search(names[i])] or found
     if len(found) == 1:
-        return spectra[found[0]]
+        return [spectra[found[0]]]
+    if members := _family([spectra[i] for i in found], key):
+        note = f"'{wanted}' stands for {list_some([member.name for member in members])}."
+        family = wanted if len(members) > 1 else None
+        return [replace(s, family=family, notes=(*s.notes, note)) for s in members]
     if found:
         raise ReadError(
             f"'{wanted}' fits {len(found)} spectra in {library}: "
@@ -40,6 +45,15 @@ def pick(spectra: list[Spectrum], wanted: str, library: str) -> Spectrum:
         f"{'The closest are' if close else 'It has'}: {list_some(offered)}."
         + (" Some letters are unreadable: save the file as UTF-8." if damaged else "")
     )
+
+
+def _family(spectra: list[Spectrum], key: str) -> list[Spectrum]:
+    """Those whose names hold the key as words of their own: not natroalunite, nor a mixture."""
+    alone = re.compile(
+        rf"(?<![\w+/-]){re.escape(key)}(?![^\W\d]|[+/-]){'(?![0-9])' * key[-1:].isdigit()}"
+    )
+    members = [spectrum for spectrum in spectra if key and alone.search(_folded(spectrum.name))]
+    return [spectrum for spectrum in members if "+" not in spectrum.name] or members
 
 
 def _folded(name: str) -> str:

@@ -4,10 +4,11 @@ from typing import Any
 
 from cubespot.core.errors import OptionError
 from cubespot.materials.detectors import classical
-from cubespot.materials.detectors.auto import Auto
+from cubespot.materials.detectors.auto.detector import Auto
 from cubespot.materials.detectors.detector import Detector
 from cubespot.materials.detectors.diffusion.paper import PaperDiffusion
 from cubespot.materials.detectors.diffusion.practical import PracticalDiffusion
+from cubespot.materials.detectors.feature_fit import FeatureFit
 from cubespot.materials.detectors.hcem import HierarchicalEnergy
 
 DEFAULT_METHOD = "auto"
@@ -22,6 +23,7 @@ DETECTORS: dict[str, type[Detector]] = {
     "hcem": HierarchicalEnergy,
     "tcimf": classical.InterferenceMinimised,
     "sam": classical.SpectralAngle,
+    "sff": FeatureFit,
     "rx": classical.ReedXiaoli,
 }
 

@@ -21,6 +21,7 @@ function scoreFormat(span) {
 const COLUMNS = {
   rank: { title: "#", help: "Rank" },
   score: { title: "Score", help: "Higher is more like the target", bestFirst: -1 },
+  probability: { title: "Probability", help: "That its best pixel holds the material", format: (value) => value.toFixed(2), unlisted: true },
   row: { title: "Row", help: "Of the centre", format: (value) => value.toFixed(1) },
   col: { title: "Col", help: "Of the centre", format: (value) => value.toFixed(1) },
   width: { title: "Width", help: "Of the box, in pixels", bestFirst: -1, format: (value) => value.toFixed(1) },

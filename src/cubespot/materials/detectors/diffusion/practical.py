@@ -12,9 +12,8 @@ from pydantic import Field
 
 from cubespot.background.background import Background
 from cubespot.background.whitening import SquaredDistance, unit_rows
-from cubespot.core.images import blank_image
-from cubespot.engine.scene import Scene
-from cubespot.engine.spatial import blur, map_tiles
+from cubespot.engine.scene import Scene, Spatial
+from cubespot.engine.spatial import blur
 from cubespot.materials.detectors.classical import TINY
 from cubespot.materials.detectors.detector import Query, Scorer
 from cubespot.materials.detectors.diffusion.forward import STEPS, ForwardProcess
@@ -85,12 +84,7 @@ class _MatchSearch:
 
 
 class _Smoothed(Searches):
-    def score(self, scene: Scene, layers: int) -> np.ndarray:
-        scores = super().score(scene, layers)
-        scratch = blank_image(scores.shape[1:])
-        for layer in scores:
-            layer[...] = map_tiles(blur, [layer], 1, scratch)
-        return scores
+    spatial = Spatial(blur, halo=1)
 
 
 class PracticalDiffusion(DiffusionDetector):
