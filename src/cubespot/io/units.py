@@ -11,7 +11,7 @@ from cubespot.core.spectrum import Quantity
 _HUGE = 1e30
 _MARKERS = (-9999.0, -999.0, -32767.0, -32768.0)
 _UNIT_WORDS = {
-    "wavenumbers": r"wave ?number|cm\W{0,3}1|1/cm|cm⁻¹",
+    "wavenumbers": r"wave[ _]?num|wellenzahl|cm\W{0,3}1|1/cm|cm⁻¹",
     "micrometres": r"micro ?met|micron|(?<![a-z])[uµμ]m(?![a-z])",
     "nanometres": r"nano ?met|(?<![a-z])nm(?![a-z])",
     "angstroms": r"angstr|ångstr",
@@ -36,7 +36,7 @@ def to_bands(
     if centres is None:
         return Bands(), []
     centres = np.asarray(centres, dtype=np.float64).ravel()
-    named = next((u for u, words in _UNIT_WORDS.items() if re.search(words, units.lower())), None)
+    named = unit_named(units)
     known = centres[np.isfinite(centres) & (centres > 0)]
     if named == "band numbers" or (named is None and counts_bands(centres)):
         return Bands(), ["The wavelengths are only band numbers, so they are not used."]
@@ -69,6 +69,11 @@ def to_bands(
         guessed = "" if named else ", judging by their size"
         notes.append(f"The wavelengths are in {unit}{guessed}; converted to nm.")
     return Bands(nanometres, fwhm, None if good.all() else good), notes
+
+
+def unit_named(text: str) -> str | None:
+    """The unit of wavelength that a text names, such as 'nanometres' or 'wavenumbers'."""
+    return next((u for u, words in _UNIT_WORDS.items() if re.search(words, text.lower())), None)
 
 
 def _fitting_unit(middle: float, named: str | None) -> str | None:

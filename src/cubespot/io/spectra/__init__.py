@@ -26,7 +26,7 @@ def read_spectrum(path: str | os.PathLike[str], name: str | None = None) -> Spec
     Parameters
     ----------
     path
-        A file or folder of any format in docs/formats.md, or "FILE:NAME".
+        A file or folder of any format in docs/spectra.md, or "FILE:NAME".
     name
         Picks from a library, by exact name or a unique part of it, in any case.
 
@@ -66,7 +66,7 @@ def read_library(path: str | os.PathLike[str]) -> list[Spectrum]:
     Parameters
     ----------
     path
-        A file or folder of any format in docs/formats.md.
+        A file or folder of any format in docs/spectra.md.
 
     Returns
     -------

@@ -8,6 +8,7 @@ from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.cubes.labelled import find_bands, is_band_fact, wavelength_variables
 from cubespot.io.spectra.axis import is_evenly_spaced_axis
+from cubespot.io.spectra.measures import as_reflectance
 from cubespot.io.units import quantity_named, to_bands, without_markers
 from cubespot.io.variables import Container, Variable, as_text, describe_variables
 
@@ -22,7 +23,11 @@ def read_arrays(container: Container, wanted: str | None) -> list[Spectrum]:
         # Beside a cube, spectra have as many values as it has bands, and images are not spectra.
         shape = max(cubes, key=lambda cube: cube.size).shape
         found = [v for v in found if shape[-1] in v.shape and v.shape != shape[:2]]
-    spectra = [spectrum for variable in found for spectrum in _spectra(variable, every)]
+    spectra = [
+        as_reflectance(spectrum, variable.leaf, container.path.name)
+        for variable in found
+        for spectrum in _spectra(variable, every)
+    ]
     if not spectra:
         raise ReadError(
             f"{container.path.name} holds no spectrum. It has: {describe_variables(every)}."

@@ -99,7 +99,8 @@ def parse_cells(text: str, name: str) -> Cells:
         )
     seen = [cell for line in sample for cell in _split(line, separator)]
     commas, points = (sum(bool(p.fullmatch(c)) for c in seen) for p in (_SURE_COMMA, _SURE_POINT))
-    decimal = "." if points >= max(commas, 1) or not any("," in cell for cell in seen) else ","
+    has_commas = any("," in cell and to_number(cell, ",") is not None for cell in seen)
+    decimal = "." if points >= max(commas, 1) or not has_commas else ","
     if separator == "," and sum(bool(re.fullmatch(r"0\d+", cell)) for cell in seen) > 1 > points:
         raise ReadError(
             f"{name} uses commas both between columns and as decimal marks. "
@@ -138,6 +139,11 @@ def to_number(cell: str, decimal: str) -> float | None:
     except ValueError:
         return None
     return value / 100 if cell.endswith("%") else value
+
+
+def shows_decimal_mark(cell: str) -> bool:
+    """Whether a number has a point or comma that cannot be a thousands separator."""
+    return any(mark.fullmatch(cell) for mark in (_SURE_POINT, _SURE_COMMA))
 
 
 def _split(line: str, separator: str) -> list[str]:

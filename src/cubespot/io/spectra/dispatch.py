@@ -11,21 +11,28 @@ from cubespot.io.reading import first_bytes, read_text
 from cubespot.io.spectra.arrays import read_arrays
 from cubespot.io.spectra.asd import ASD_SIGNATURE, read_asd
 from cubespot.io.spectra.envi import read_envi_library
-from cubespot.io.spectra.text import read_table
-from cubespot.io.spectra.usgs import RECORD_TITLE, read_usgs
+from cubespot.io.spectra.foreign import refuse_foreign_file
+from cubespot.io.spectra.profiles import SQLITE_START, read_geopackage
+from cubespot.io.spectra.text_formats import read_any_text
+from cubespot.io.spectra.workbook import is_workbook, read_workbook
 
-_TEXT = (".txt", ".csv", ".tsv", ".sig", ".sed", ".asc")
-_MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat")
-_NOT_SPECTRA = re.compile(r"^\.|readme|licen[sc]e|ancillary|_(wavelengths|bandpass|wavenumber)_")
-_OTHER_KINDS = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or archive. Save the spectra as CSV.",
-    (
-        b"II*\0",
-        b"MM\0*",
-        b"\x89PNG",
-        b"\xff\xd8\xff",
-    ): "an image. To use it as a mask: --target-mask.",
-}
+_TEXT = (
+    ".txt",
+    ".csv",
+    ".tsv",
+    ".sig",
+    ".sed",
+    ".asc",
+    ".dpt",
+    ".jdx",
+    ".dx",
+    ".jcamp",
+    ".geojson",
+)
+_MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat", ".xlsx", ".gpkg")
+_NOT_SPECTRA = re.compile(
+    r"^(\.|~\$)|readme|licen[sc]e|ancillary|_(wavelengths|bandpass|wavenumber)_"
+)
 
 
 def library_members(names: list[str]) -> list[str]:
@@ -42,16 +49,17 @@ def read_file(path: Path, name: str | None) -> list[Spectrum]:
         return read_envi_library(read_header(path), None)
     if (container := open_container(path)) is not None:
         return read_arrays(container, name)
-    for signatures, kind in _OTHER_KINDS.items():
-        if start.startswith(signatures):
-            raise ReadError(f"{path.name} is {kind}")
-    if suffix not in _TEXT and (header := find_header(path)):
+    if start.startswith(SQLITE_START):
+        return read_geopackage(path)
+    if start.startswith(b"PK\x03\x04") and is_workbook(path):
+        return read_workbook(path)
+    refuse_foreign_file(path, start)
+    if suffix not in (*_TEXT, ".json", ".xml", ".vrt", ".lbl", ".log") and (
+        header := find_header(path)
+    ):
         return read_envi_library(read_header(header), path)
     if suffix == ".sli":
         raise ReadError(f"{path.name} needs its header {path.stem}.hdr. Put the two in one folder.")
     if ASD_SIGNATURE.match(start) and b"\0" in start:
         return [read_asd(path)]
-    text = read_text(path)
-    if RECORD_TITLE.match(text):
-        return [read_usgs(path, text)]
-    return read_table(path, text)
+    return read_any_text(path, read_text(path))

@@ -11,6 +11,7 @@ from cubespot.io.cubes.envi import envi_source, expected_bytes, is_library
 from cubespot.io.cubes.scaling import scaling
 from cubespot.io.envi_header import Header, find_data
 from cubespot.io.reading import check_size, describe_shape
+from cubespot.io.spectra.measures import as_reflectance
 from cubespot.io.units import without_markers
 
 # The USGS libraries keep their axis, widths and error bars as records among the spectra.
@@ -54,13 +55,15 @@ def read_envi_library(header: Header, data: Path | None) -> list[Spectrum]:
     if others := sum(bool(_NO_MATERIAL.match(name)) for name in names):
         notes.append(f"{others} of {len(names)} records are wavelengths, widths or error bars.")
     stem, quantity = source.path.stem, header.quantity()
-    return [
+    spectra = [
         Spectrum(
             row, axis.wavelengths, name or _numbered(stem, i, len(names)), quantity, None, (*notes,)
         )
         for i, (name, row) in enumerate(zip(names, values, strict=True))
         if not _NO_MATERIAL.match(name)
     ]
+    y_title = "".join(header.items("z plot titles")[1:2])
+    return [as_reflectance(spectrum, y_title, source.path.name) for spectrum in spectra]
 
 
 def _numbered(stem: str, index: int, count: int) -> str:

@@ -1,7 +1,6 @@
 """Find the spectra in a table: one a column, one a row, or one after another."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,9 @@ from cubespot.core.errors import ReadError
 from cubespot.io.spectra.axis import is_axis, is_evenly_spaced_axis, separate_sweeps
 from cubespot.io.spectra.body import find_body
 from cubespot.io.spectra.cells import Cells, to_number
+from cubespot.io.spectra.grouping import check_marks, check_split_numbers
+from cubespot.io.spectra.series import Series
+from cubespot.io.spectra.strangers import check_is_table
 from cubespot.io.spectra.titles import BESIDE_TITLE, NAME_TITLE, column_titles, is_axis_title
 from cubespot.io.units import counts_bands
 
@@ -16,21 +18,9 @@ _LABELLED_BAND = re.compile(r"[a-z_ .]{0,16}?(\d[\d.,]{0,20}?)[ _]?\(?(nm|[uµμ
 _HEADER_LINES = 60
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
-    """One spectrum as the table has it."""
-
-    values: np.ndarray
-    axis: np.ndarray | None = None
-    title: str = ""
-    """The column's heading, which may hold a name, a unit or both."""
-    axis_title: str = ""
-    name: str = ""
-    notes: tuple[str, ...] = ()
-
-
 def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
     """`titles` name the columns, where the format lists them apart from the table."""
+    check_split_numbers(cells)
     body = find_body(cells)
     columns = cells.number_columns(body)
     if not columns or body.size * len(columns) < 2:
@@ -51,6 +41,7 @@ def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
             return _by_row(cells, np.arange(index + 1, len(cells.rows)), across, index, axis)
     if body.size == 1 or (len(columns) > 2 * body.size and not is_axis(cells.numbers[body, 0])):
         across = np.flatnonzero(cells.is_value[body].any(axis=0))
+        check_is_table(cells, body, axis=None)
         return _by_row(cells, body, np.arange(across[0], across[-1] + 1), None, None)
     return _by_column(cells, body, columns, titles or column_titles(cells, body, columns))
 
@@ -72,7 +63,10 @@ def _wavelength_header(cells: Cells) -> tuple[int, np.ndarray, np.ndarray] | Non
         labelled = labelled or NAME_TITLE.fullmatch(row[0].lower()) or not row[0]
         if is_axis(axis) and (labelled or axis.min() > 150 or is_evenly_spaced_axis(axis)):
             return index, columns, axis
-        if counts_bands(axis) and columns.size > len(cells.rows) and not is_axis_title(row[0]):
+        banded = all(re.fullmatch(r"b(and)?[ _]?\d+", row[c].lower()) for c in columns)
+        banded = banded and not is_axis_title(row[0])
+        wide = columns.size > len(cells.rows) and not is_axis_title(row[0])
+        if counts_bands(axis) and (wide or banded):
             return index, columns, axis
         if 2 * columns.size > cells.is_value[index + 1].sum():
             break  # only the first line of the table itself can be its header
@@ -86,6 +80,7 @@ def _by_row(
     rows = rows[cells.is_value[np.ix_(rows, columns)].any(axis=1)]
     rows = np.array([row for row in rows if cells.rows[row] != titles], dtype=int)
     cells.check_numbers(rows, columns)
+    check_marks(cells, rows if header is None else np.r_[header, rows], columns, by_row=True)
     naming = _name_column(cells, rows, columns, titles)
     units = " ".join([titles[columns[0]], *(titles[:1] if columns[0] == 1 else [])])
     axis = None if axis is None or counts_bands(axis) else axis
@@ -114,7 +109,6 @@ def _name_column(
 def _by_column(
     cells: Cells, body: np.ndarray, columns: list[int], titles: list[str]
 ) -> list[Series]:
-    cells.check_numbers(body, np.array(columns))
     titles = [*titles, *[""] * len(cells.rows[0])]
     table, groups = cells.numbers[body], _named_groups(cells, body)
     first = table[groups[0][1]]
@@ -123,13 +117,17 @@ def _by_column(
     notes = tuple(f"The column '{titles[c]}' is not a spectrum." for c in beside if c != columns[0])
     if len(columns) > 1 and counts_bands(first[:, columns[0]]):
         beside.append(columns[0])
-    columns = [column for column in columns if column not in beside]
+    numeric, columns = np.array(columns), [column for column in columns if column not in beside]
 
     axes = [c for c in columns if is_axis_title(titles[c])]
     if len(columns) > 1 and columns[0] not in axes and _could_be_axis(first[:, columns[0]]):
         axes += [c for c in columns if np.array_equal(table[:, c], table[:, columns[0]], True)]
     if not axes and len(columns) == 2:
         axes = [c for c in columns[1:] if is_evenly_spaced_axis(first[:, c]) and first[0, c] > 200]
+    if not any(is_axis_title(titles[column]) for column in axes):
+        check_is_table(cells, body, axis=axes[0] if axes else None)
+    cells.check_numbers(body, numeric)
+    check_marks(cells, body, numeric, by_row=False)
     emptied = cells.separator != " " and cells.lines[body[0]].endswith(cells.separator)
     if {*axes} == {*columns} or (
         len(columns) == 1 and emptied and is_evenly_spaced_axis(first[:, columns[0]])

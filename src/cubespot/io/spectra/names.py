@@ -21,6 +21,7 @@ def pick(spectra: list[Spectrum], wanted: str, library: str) -> list[Spectrum]:
         or [i for i, name in enumerate(names) if key in name]
         or [i for i, name in enumerate(names) if f"'{name}'" in key]
         or [i for i, s in enumerate(spectra) if s.path and key == _folded(s.path.stem)]
+        or [i for i, spectrum in enumerate(spectra) if key == spectrum.quantity]
     )
     # 'Sample 1' is plainly not 'Sample 12'.
     if len(found) > 1 and key[-1:].isdigit():

@@ -1,78 +1,100 @@
-"""Spectra in text: tables, ENVI plot files, ECOSTRESS, and field spectrometers' files."""
+"""Spectra in text: tables, ENVI plot files, ECOSTRESS, and spectrometers' files."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.spectra.cells import parse_cells
-from cubespot.io.spectra.layout import Series, find_series
-from cubespot.io.units import divisor_named, quantity_named, to_bands, without_markers
+from cubespot.io.spectra.layout import find_series
+from cubespot.io.spectra.measures import ABSORBANCE, KUBELKA_MUNK, NO_REFLECTANCE
+from cubespot.io.spectra.readings import field_reflectance, without_readings
+from cubespot.io.spectra.series import Series, to_spectrum
+from cubespot.io.units import quantity_named, unit_named
 
-_FIELD = re.compile(r'^[ \t#;"]*([A-Za-z][\w .()/]{0,40}?)[ \t]*[:=][ \t]*(.*)$', re.MULTILINE)
+_FIELD = re.compile(r'^[ \t#;,"]*([A-Za-z][\w .()/]{0,40}?)[ \t]*[:=][ \t]*(.*)$', re.MULTILINE)
+_AXIS_UNITS = re.compile(
+    r'^[ \t#;,"]{0,20}([xy])(?:[ _-]?axis)?[ _-]?units?[ \t:=,;"]+(.*)$', re.MULTILINE | re.I
+)
+_MODE = re.compile(r"((measurement|measuring|processing|data|photometric|y) )?(mode|type)|ordinate")
 # A column title that says what is measured, and not of what.
 _GENERIC = re.compile(
-    r"\b(y|values?|data|spectrum|signal|mean|r|refl[a-z]*|radiance|percent|factor)\b|\([^()]*\)|\W"
+    r"log(10)? ?\(?1/r\)?|\d+ ?(to|-) ?\d+ ?nm( by [\d.]+ ?nm)?|\([^()]*\)|\[[^\[\]]*\]|\W"
+    r"|\b(y|values?|data|spectrum|signal|mean|average|r|refl[a-z]*|radiance|percent|factor"
+    r"|absorbance|abs)\b"
 )
-_NOT_REFLECTANCE = re.compile(r"absorb|transmi|emissi|irradiance|log ?\(1/r")
 _HEAD_LETTERS = 20_000
 
 
-def read_table(path: Path, text: str) -> list[Spectrum]:
-    """Every spectrum in a text file. Lines above the table may give names and units."""
+def read_table(path: Path, text: str, sheet: str = "") -> list[Spectrum]:
+    """Every spectrum in a text file, or in one `sheet` of several saved as text.
+
+    Lines above the table may give names and units.
+    """
+    file = f"{path.name} (sheet {sheet})" if sheet else path.name
+    stem = sheet or path.stem
     head = text[:_HEAD_LETTERS]
     fields = {key.lower(): value.strip(' \t,;"') for key, value in _FIELD.findall(head)}
-    plotted = head.lstrip('\n\t ,;"').startswith("ENVI ASCII Plot")
-    titles = _plot_titles(text) if plotted else None
-    series = find_series(parse_cells(text, path.name), titles)
+    plotted = re.search(r'^[\t ,;"]*ENVI ASCII Plot', head, re.MULTILINE | re.I)
+    series = find_series(parse_cells(text, file), _plot_titles(text) if plotted else None)
     if plotted:
         series = _with_quoted_names(series)
     if path.suffix.lower() in (".sig", ".sed") or "Spectra Vista" in head or "foreoptic" in fields:
-        series = [_field_reflectance(series, path, svc="foreoptic" not in fields)]
-    elif len(series) == 1 and not (series[0].name or _GENERIC.sub("", series[0].title.lower())):
-        name = fields.get("name") or fields.get("sample name") or path.name.rsplit(".", 1)[0]
-        series = [replace(series[0], name=name)]
+        chosen = field_reflectance(series, file, svc="foreoptic" not in fields)
+        series = [replace(chosen, name=stem)]
+    else:
+        series = _with_units(without_readings(series), head, fields, file)
+    if len(series) == 1 and not (series[0].name or _GENERIC.sub("", series[0].title.lower())):
+        series = [replace(series[0], name=fields.get("name") or fields.get("sample name") or stem)]
 
     stated = fields.get("number of x values", "")
-    if stated.isdigit() and len(series[0].values) < 0.9 * int(stated[:12]):
+    if stated.isdecimal() and len(series[0].values) < 0.9 * int(stated[:12]):
         raise ReadError(
-            f"{path.name} is cut short: it should have {stated} values but has "
+            f"{file} is cut short: it should have {stated} values but has "
             f"{len(series[0].values)}. Copy it again."
         )
-    return [_spectrum(one, i, fields, path) for i, one in enumerate(series, 1)]
+    spectra = [to_spectrum(one, file) for one in series]
+    return [replace(s, name=s.name or f"{stem} {i}") for i, s in enumerate(spectra, 1)]
 
 
-def _spectrum(series: Series, number: int, fields: dict[str, str], path: Path) -> Spectrum:
-    units = fields.get("y units") or series.title
-    if "y units" in fields and (other := _NOT_REFLECTANCE.search(units.lower())):
-        raise ReadError(f"{path.name} holds no reflectance: its values are '{other.string}'.")
-    bands, notes = to_bands(series.axis, units=fields.get("x units") or series.axis_title)
-    if series.axis is not None and bands.wavelengths is None:
-        raise ReadError(f"The wavelengths in {path.name} are neither nm nor micrometres.")
-    if bands.wavelengths is not None and (np.diff(np.log10(np.sort(bands.wavelengths))) > 2).any():
+def _with_units(series: list[Series], head: str, fields: dict[str, str], file: str) -> list[Series]:
+    """Add what the lines above the table, or else the file's name, say of the two axes."""
+    declared = {axis.lower(): units.strip(' \t,;"') for axis, units in _AXIS_UNITS.findall(head)}
+    units = declared.get("y", "")
+    if not units and not any(_says_what(one.title) for one in series):
+        modes = (value for key, value in fields.items() if _MODE.fullmatch(key))
+        units = next(filter(_says_what, modes), "") or _units_by_hints(series, head, file)
+    return [
+        replace(one, units=one.units or units, axis_title=declared.get("x") or one.axis_title)
+        for one in series
+    ]
+
+
+def _says_what(title: str) -> bool:
+    others = (ABSORBANCE, KUBELKA_MUNK, NO_REFLECTANCE)
+    return bool(quantity_named(title)) or "%" in title or any(p.search(title) for p in others)
+
+
+def _units_by_hints(series: list[Series], head: str, file: str) -> str:
+    """Where nothing is declared, a passing mention of absorbance is too little to convert by."""
+    titles = {one.title.lower() for one in series}
+    if titles == {"a"} and unit_named(series[0].axis_title) == "wavenumbers":
+        return "Absorbance"
+    hint = ABSORBANCE.search(f"{file}\n{head}")
+    if (hint and "reflect" not in head.lower()) or titles == {"abs"}:
         raise ReadError(
-            f"The wavelengths in {path.name} mix two units, or have thousands separators that "
-            "look like decimal marks. Write them all in nm, without separators."
+            f"{file} mentions '{hint[0] if hint else series[0].title}', but does not say whether "
+            "its values are absorbance. Add the line 'Y units: absorbance' or "
+            "'Y units: reflectance' above the table."
         )
-    values = without_markers(series.values)
-    if bands.good is not None:
-        values[~bands.good] = np.nan
-    divisor = divisor_named(units)
-    # A title outlives a conversion: nothing reflects under 1% of light at every wavelength.
-    if divisor != 1 and (values > 1).any():
-        values /= divisor
-        notes.append(f"The values are divided by {divisor:g}, as '{units}' declares.")
-    name = " ".join((series.name or series.title).split()) or f"{path.stem} {number}"
-    quantity = quantity_named(units) or ("reflectance" if divisor != 1 else None)
-    return Spectrum(values, bands.wavelengths, name, quantity, notes=(*series.notes, *notes))
+    is_radiance = re.search(r"(?<![a-z])radiance", file.lower()) and "refl" not in file.lower()
+    return "radiance" if is_radiance else ""
 
 
 def _plot_titles(text: str) -> list[str]:
     """From lines such as 'Column 2: name~~colour', in the places that their numbers give."""
-    found = re.findall(r"Column\s(\d{1,5}):([^\n~]*)", text)
+    found = re.findall(r"Column\s(\d{1,5}):([^\n~]*)", text, re.I)
     titles = {int(number): title.strip(' \t",;') for number, title in found}
     return [titles.get(number, "") for number in range(1, max(titles, default=0) + 1)]
 
@@ -83,19 +105,3 @@ def _with_quoted_names(series: list[Series]) -> list[Series]:
     if any(len(names) != 1 for names in quoted) or len({*map(tuple, quoted)}) < len(series):
         return series
     return [replace(one, name=names[0]) for one, names in zip(series, quoted, strict=True)]
-
-
-def _field_reflectance(series: list[Series], path: Path, *, svc: bool) -> Series:
-    """The reflectance column, which follows the readings of the reference and the target."""
-    titled = [one for one in series if re.search(r"reflect|tgt\./ref", one.title.lower())]
-    if titled:
-        return replace(titled[-1], name=path.stem)
-    if svc and len(series) == 3:
-        return replace(series[-1], name=path.stem, title="Reflectance (%)")
-    if svc and len(series) == 1:
-        return replace(series[0], name=path.stem)
-    columns = ", ".join(one.title for one in series if one.title) or "raw readings"
-    raise ReadError(
-        f"{path.name} has no reflectance column, only: {columns}. "
-        "Export it as reflectance from the instrument's software."
-    )

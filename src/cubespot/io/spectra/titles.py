@@ -7,13 +7,14 @@ import numpy as np
 from cubespot.io.spectra.cells import METADATA_LINE, Cells
 
 _AXIS_TITLE = re.compile(
-    r"\W{0,3}((band|cent[a-z]{1,3})[ _]?){0,2}(wave[ _]?(len|num)|wellenl|longueur|longitud de)"
+    r"\W{0,3}((band|cent[a-z]{1,3})[ _]?){0,2}(wave[ _]?(len|num)|wellen[lz]|longueur|longitud de)"
     r"|\W{0,3}(lambda|λ|wvl?s?|wls?|wav|wave|band[ _]?cent[a-z]{2})(?![a-z])"
-    r"|\W{0,3}(nm|[uµμ]m|microns?|nanomet\w+|micromet\w+)\W{0,3}$"
+    r"|\W{0,3}(nm|[uµμ]m|microns?|nanomet\w+|micromet\w+|cm\W{0,3}1|1/cm|cm⁻¹)\W{0,3}$"
 )
 BESIDE_TITLE = re.compile(
     r"^(fwhm|band[ _]?width|bbl|std|st ?dev|std[ _]?dev|sd|sigma|err|error|uncertainty"
     r"|standard deviation|band|channel|chan|index|id)([ _]?(number|no|nm|um)|[ #.]|\(.{0,12}\))*$"
+    r"|^(standard[ _]deviation|std?[ _.]{0,2}dev)(?![a-z])"
 )
 """Columns that go with a spectrum but are none."""
 NAME_TITLE = re.compile(r"name|material|label|species|^(spectrum|spectra|sample|class|id)\b")
@@ -57,6 +58,9 @@ def _headings(cells: Cells, index: int, body: np.ndarray, columns: list[int]) ->
     width = int(np.flatnonzero((cells.is_value | cells.is_text)[body].any(axis=0))[-1]) + 1
     options = [[cell for cell in row if cell], *(re.split(p, line) for p in _PARTINGS)]
     for parts in ([part.strip("'\" ") for part in option] for option in options):
+        # Metadata may follow the headings: 'nm, mean, deviation: N = 8, time: 17.5'.
+        if len(parts) > width and is_axis_title(parts[0]) and re.search("[:=]", parts[width]):
+            parts = parts[:width]
         if len(parts) == width and (width != 2 or _heads_a_spectrum(parts)):
             return parts
     return None
