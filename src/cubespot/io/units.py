@@ -113,7 +113,7 @@ def divisor_named(title: str) -> float:
     title = title.lower()
     times = re.search(r"(?:%|refl[a-z.]*)[\s\[(]{0,3}[*x×] ?(10{2,4})(?![\d.])", title)  # noqa: RUF001
     # In 'Spectralon 99%' the sign belongs to a name.
-    percent = re.search(r"(?<![\d.])(?<!\d )(%|percent(?!ile)|\bpct\b)", title)
+    percent = re.search(r"(?<![\d.])(?<!\d )(%|percent(?!ile)|(?<![a-z])pct(?![a-z]))", title)
     return (float(times[1]) if times else 1.0) * (100.0 if percent else 1.0)
 
 

@@ -12,6 +12,7 @@ from cubespot.core.errors import ReadError
 MAX_CELLS = 50_000_000
 METADATA_LINE = re.compile(r"[^\t;,]{0,60}[\w)] ?(:(\s|$)|=)")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
+_PLAIN_SIGNS = str.maketrans("\u2212\xa0\u202f\uff08\uff09\uff05", "-  ()%", "\ufeff")
 _SAMPLED_LINES, _SAMPLED_LETTERS = 40, 2000
 _MISSING = frozenset(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "."])
 _FAILED = re.compile(r"#[A-Z/0]{2,12}[!?]|#NV|\*{3,}")
@@ -73,7 +74,7 @@ class Cells:
 
 def parse_cells(text: str, name: str) -> Cells:
     """The separator is the one that turns most of the text into numbers."""
-    text = text.translate({0x2212: "-", 0xA0: " ", 0x202F: " ", 0xFEFF: ""})
+    text = text.translate(_PLAIN_SIGNS)
     text = _BROKEN_CELL.sub(lambda found: found[0].replace("\n", " "), text)
     text = _REMARK.sub("", text)
     numbered = [(n, s) for n, s in enumerate(text.split("\n"), 1) if s.strip(' \t,;"')]

@@ -29,6 +29,7 @@ _TEXT = (
     ".jcamp",
     ".geojson",
 )
+_NEVER_ENVI_DATA = (".json", ".xml", ".vrt", ".lbl", ".log")
 _MEMBERS = (*_TEXT, ".sli", ".spec", ".asd", ".dat", ".npy", ".npz", ".mat", ".xlsx", ".gpkg")
 _NOT_SPECTRA = re.compile(
     r"^(\.|~\$)|readme|licen[sc]e|ancillary|_(wavelengths|bandpass|wavenumber)_"
@@ -54,9 +55,7 @@ def read_file(path: Path, name: str | None) -> list[Spectrum]:
     if start.startswith(b"PK\x03\x04") and is_workbook(path):
         return read_workbook(path)
     refuse_foreign_file(path, start)
-    if suffix not in (*_TEXT, ".json", ".xml", ".vrt", ".lbl", ".log") and (
-        header := find_header(path)
-    ):
+    if suffix not in (*_TEXT, *_NEVER_ENVI_DATA) and (header := find_header(path)):
         return read_envi_library(read_header(header), path)
     if suffix == ".sli":
         raise ReadError(f"{path.name} needs its header {path.stem}.hdr. Put the two in one folder.")

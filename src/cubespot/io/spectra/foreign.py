@@ -11,9 +11,9 @@ _EXPORT = "Export it as JCAMP-DX or CSV from the instrument's software."
 _AS_CUBE = "Give it as the cube, and pick a pixel of it with --target-pixel."
 _ROI = "In ENVI, export the ROIs to CSV or ASCII, with their band values."
 
-# What it is, the remedy, its suffixes, and how its bytes start.
-_FILES: tuple[tuple[str, str, str, bytes], ...] = (
-    ("an OpenDocument spreadsheet", _TO_XLSX, ".ods .fods", b""),
+# What a binary file is, the remedy, its suffixes, and how its bytes start.
+_BINARIES: tuple[tuple[str, str, str, bytes], ...] = (
+    ("an OpenDocument spreadsheet", _TO_XLSX, ".ods", b""),
     ("a binary Excel workbook", _TO_XLSX, ".xlsb", b""),
     ("an Apple Numbers spreadsheet", _TO_XLSX, ".numbers", b""),
     ("a document", _TO_CSV, ".pdf .doc .docx .odt .rtf .pptx", rb"%PDF-|\{\\rtf"),
@@ -24,18 +24,21 @@ _FILES: tuple[tuple[str, str, str, bytes], ...] = (
     ("an Ocean Optics archive", _EXPORT, ".procspec", b""),
     ("an Avantes binary file", _EXPORT, ".raw8 .rfl8 .abs8 .trm8 .roh", rb"AVS8\d"),
     ("an old Excel (.xls) or a password-protected workbook", _TO_XLSX, "", rb"\xd0\xcf\x11\xe0"),
-    ("an archive", "Unpack it, and name a file in it.", "", rb"PK\x03\x04|\x1f\x8b|7z\xbc"),
-    ("a Python pickle", _TO_CSV, ".pkl .pickle", b""),
+    ("an archive", "Unpack it, and name a file in it.", "",
+     rb"PK\x03\x04|\x1f\x8b|7z\xbc|\xfd7zXZ|BZh\d1AY|Rar!"),
+    ("a Python pickle", _TO_CSV, ".pkl .pickle", rb"\x80[\x02-\x05]"),
     ("an R data file", _TO_CSV, ".rds .rda .rdata", b""),
     ("a Parquet or Arrow table", _TO_CSV, "", rb"PAR1\x15|ARROW1"),
     ("a shapefile", _TO_CSV, ".shp .dbf .shx", b""),
     ("an ENVI file of ROI outlines", _ROI, ".roi .evf", b""),
     ("an image", "To use it as a mask: --target-mask.", "",
      rb"II[*+]\0|MM\0[*+]|\x89PNG|\xff\xd8\xff"),
-    ("a world or projection file", _TO_CSV, ".tfw .wld .pgw .jgw .prj", b""),
-    ("source code", _TO_CSV, ".py .c .h .cpp .js .java .m .r .pro .sh .f90 .ipynb", b""),
-    ("a file of settings", _TO_CSV, ".yaml .yml .toml .ini .cfg", b""),
 )  # fmt: skip
+_TEXT_SUFFIXES = {
+    "a world or projection file": ".tfw .wld .pgw .jgw .prj",
+    "source code": ".py .c .h .cpp .cu .cuh .js .java .m .r .pl .pro .sh .f90 .ipynb",
+    "a file of settings": ".yaml .yml .toml .ini .cfg",
+}
 # What it is, the remedy, and how its text starts.
 _TEXTS = (
     ("a PDS or ISIS label", "Give an image's label as the cube; for a table, name its data file.",
@@ -55,9 +58,15 @@ _TEXTS = (
 
 def refuse_foreign_file(path: Path, start: bytes) -> None:
     """Refuse a file by its suffix or its first bytes."""
-    for kind, remedy, suffixes, signature in _FILES:
-        if path.suffix.lower() in suffixes.split() or (signature and re.match(signature, start)):
+    suffix = path.suffix.lower()
+    for kind, remedy, suffixes, signature in _BINARIES:
+        # Users give their text exports these suffixes too.
+        by_suffix = suffix in suffixes.split() and b"\0" in start
+        if by_suffix or (signature and re.match(signature, start)):
             raise _refusal(path.name, kind, remedy)
+    for kind, suffixes in _TEXT_SUFFIXES.items():
+        if suffix in suffixes.split():
+            raise _refusal(path.name, kind, _TO_CSV)
 
 
 def refuse_foreign_text(file: str, head: str) -> None:

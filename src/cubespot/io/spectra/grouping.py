@@ -20,7 +20,8 @@ def check_marks(cells: Cells, rows: np.ndarray, columns: np.ndarray, *, by_row: 
         return
     # Semicolons go with decimal commas, and '400,125' is no wavelength in thousands.
     is_decimal = cells.separator == ";" or any(len(found[1]) == 3 for found in doubtful)
-    suspects = [] if is_decimal else [found[0] for found in doubtful if found[2] == ","]
+    decimal = "," if is_decimal and cells.decimal == "," else "."
+    suspects = [found[0] for found in doubtful if not found[2] == decimal == cells.decimal]
     # A spectrum that steps from 880 to 1.250 has more likely passed a thousand.
     for spectrum in table if by_row else zip(*table, strict=True):
         if any(re.fullmatch(r"[1-9]\d\d", cell) for cell in spectrum):

@@ -11,10 +11,17 @@ from cubespot.io.spectra.cells import Cells, to_number
 from cubespot.io.spectra.grouping import check_marks, check_split_numbers
 from cubespot.io.spectra.series import Series
 from cubespot.io.spectra.strangers import check_is_table
-from cubespot.io.spectra.titles import BESIDE_TITLE, NAME_TITLE, column_titles, is_axis_title
+from cubespot.io.spectra.titles import (
+    BESIDE_TITLE,
+    NAME_TITLE,
+    column_titles,
+    is_axis_title,
+    names_above,
+)
 from cubespot.io.units import counts_bands
 
 _LABELLED_BAND = re.compile(r"[a-z_ .]{0,16}?(\d[\d.,]{0,20}?)[ _]?\(?(nm|[uµμ]m)?\)?")
+_BAND_NAME = re.compile(r"b(and)?[ _]?\d+", re.I)
 _HEADER_LINES = 60
 
 
@@ -38,10 +45,12 @@ def find_series(cells: Cells, titles: list[str] | None) -> list[Series]:
             and axis[0] > 100 * abs(cells.numbers[index + 1, across[0]]) > 0
         )
         if not down or axis.size > body.size or numbered or apart:
+            if not cells.is_text[index].any() and (axis.size < 10 or counts_bands(axis)):
+                check_is_table(cells, body, has_axis=not counts_bands(axis), by_row=True)
             return _by_row(cells, np.arange(index + 1, len(cells.rows)), across, index, axis)
     if body.size == 1 or (len(columns) > 2 * body.size and not is_axis(cells.numbers[body, 0])):
         across = np.flatnonzero(cells.is_value[body].any(axis=0))
-        check_is_table(cells, body, axis=None)
+        check_is_table(cells, body, has_axis=False, by_row=True)
         return _by_row(cells, body, np.arange(across[0], across[-1] + 1), None, None)
     return _by_column(cells, body, columns, titles or column_titles(cells, body, columns))
 
@@ -59,14 +68,15 @@ def _wavelength_header(cells: Cells) -> tuple[int, np.ndarray, np.ndarray] | Non
         if columns.size < 3 or below.mean() < 0.5:
             continue
         axis = values[columns]
-        labelled = cells.is_text[index, columns].any() or is_axis_title(row[0])
+        if axis.min() < 100 and all(_BAND_NAME.fullmatch(row[column]) for column in columns):
+            if is_axis_title(row[0]) or row[0].lower().startswith(("band", "channel")):
+                break  # samples that happen to be called B1, B2
+            return index, columns[np.argsort(axis)], np.arange(axis.size, dtype=float)
+        labelled = cells.is_text[index, columns[0]] or is_axis_title(row[0])
         labelled = labelled or NAME_TITLE.fullmatch(row[0].lower()) or not row[0]
         if is_axis(axis) and (labelled or axis.min() > 150 or is_evenly_spaced_axis(axis)):
             return index, columns, axis
-        banded = all(re.fullmatch(r"b(and)?[ _]?\d+", row[c].lower()) for c in columns)
-        banded = banded and not is_axis_title(row[0])
-        wide = columns.size > len(cells.rows) and not is_axis_title(row[0])
-        if counts_bands(axis) and (wide or banded):
+        if counts_bands(axis) and columns.size > len(cells.rows) and not is_axis_title(row[0]):
             return index, columns, axis
         if 2 * columns.size > cells.is_value[index + 1].sum():
             break  # only the first line of the table itself can be its header
@@ -96,7 +106,7 @@ def _name_column(
     cells: Cells, rows: np.ndarray, columns: np.ndarray, titles: list[str]
 ) -> int | None:
     """Of the columns beside the values, one that tells the rows apart, and is titled so if any."""
-    beside = [column for column in range(len(titles)) if not columns[0] <= column <= columns[-1]]
+    beside = [column for column in range(len(titles)) if column not in columns]
     titled = [c for c in beside if NAME_TITLE.search(titles[c].lower())]
     texts = [c for c in cells.text_columns(rows) if c in beside]
     choices = sorted({*titled, *texts}, key=lambda c: (c not in texts, c not in titled, c))
@@ -125,20 +135,20 @@ def _by_column(
     if not axes and len(columns) == 2:
         axes = [c for c in columns[1:] if is_evenly_spaced_axis(first[:, c]) and first[0, c] > 200]
     if not any(is_axis_title(titles[column]) for column in axes):
-        check_is_table(cells, body, axis=axes[0] if axes else None)
+        check_is_table(cells, body, has_axis=bool(axes), by_row=False)
     cells.check_numbers(body, numeric)
     check_marks(cells, body, numeric, by_row=False)
     emptied = cells.separator != " " and cells.lines[body[0]].endswith(cells.separator)
-    if {*axes} == {*columns} or (
-        len(columns) == 1 and emptied and is_evenly_spaced_axis(first[:, columns[0]])
-    ):
+    alone = len(columns) == 1 and is_evenly_spaced_axis(first[:, columns[0]])
+    if {*axes} == {*columns} or (alone and (emptied or (first[:, columns[0]] > 200).sum() > 8)):
         raise ReadError(f"{cells.name} lists wavelengths but no values. Add a column of values.")
 
     series = []
-    for column in (c for c in columns if c not in axes):
+    columns = [column for column in columns if column not in axes]
+    for column, above in zip(columns, names_above(cells, body, titles, columns), strict=True):
         axis = max((c for c in axes if c < column), default=axes[0] if axes else None)
         for group, rows in groups:
-            name = f"{group} {titles[column]}" if group and len(columns) > len(axes) + 1 else group
+            name = f"{group} {titles[column]}" if group and len(columns) > 1 else group or above
             if axis is None:
                 series.append(Series(table[rows, column], None, titles[column], "", name, notes))
                 continue
@@ -151,7 +161,10 @@ def _by_column(
 
 def _could_be_axis(values: np.ndarray) -> bool:
     """In order; or evenly spaced, for lines that were sorted by something else or repeated."""
-    return is_axis(values[separate_sweeps(values)[0]]) or is_evenly_spaced_axis(np.unique(values))
+    if is_axis(values[separate_sweeps(values)[0]]):
+        return True
+    distinct, counts = np.unique(values, return_counts=True)
+    return is_evenly_spaced_axis(distinct) and bool(counts.max() <= 2 * np.median(counts))
 
 
 def _named_groups(cells: Cells, body: np.ndarray) -> list[tuple[str, np.ndarray]]:

@@ -9,7 +9,8 @@ from cubespot.core.errors import ReadError
 from cubespot.core.spectrum import Spectrum
 
 ABSORBANCE = re.compile(
-    r"absorban[cz]|extinktion|optical density|(log|lg|ln)(10)?[ _(]{0,2}1[/_]r(?![a-z])"
+    r"absorban(ce|z|cia)|extinktion|optical density"
+    r"|(log|lg|ln)(10)?[ _(]{0,2}1[/_]r(efl[a-z]*)?(?![a-z])"
     r"|- ?(log|lg|ln)(10)?[ (]{1,2}r(efl[a-z]*)?(?![a-z])|(?-i:^Abs\.?( ?[(\[].*)?$)",
     re.I,
 )

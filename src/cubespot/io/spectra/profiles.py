@@ -18,7 +18,7 @@ from cubespot.io.spectra.series import Series, to_spectrum
 from cubespot.io.spectra.titles import NAME_TITLE
 from cubespot.io.units import counts_bands, unit_named
 
-GEOJSON_START = re.compile(r'\s*\{.*?"(Feature(Collection)?|features)"', re.DOTALL)
+GEOJSON_TYPE = re.compile(r'"type"\s*:\s*"Feature(Collection)?"|"features"\s*:\s*\[')
 SQLITE_START = b"SQLite format 3\0"
 # Older versions stored Python pickles, which run code when loaded, or Qt's binary JSON.
 _OLD_BLOB = re.compile(rb"\x80[\x02-\x05]|qbjs")
@@ -34,7 +34,7 @@ def read_geojson(path: Path, text: str) -> list[Spectrum]:
         raise ReadError(
             f"{path.name} is not valid GeoJSON: line {error.lineno}: {error.msg}. Export it again."
         ) from None
-    features = document.get("features", [document])
+    features = document if isinstance(document, list) else document.get("features", [document])
     return _spectra((feature.get("properties") or {} for feature in features), path, "GeoJSON")
 
 
@@ -78,7 +78,8 @@ def _spectra(features: Iterable[Fields], path: Path, kind: str) -> list[Spectrum
         profiles = {key: profile for key, profile in decoded.items() if profile}
         name = _name({key: fields[key] for key in fields if key not in profiles})
         name = name or f"{path.stem} {number}"
-        series = without_readings([_series(p, key, name, path.name) for key, p in profiles.items()])
+        series = [_series(profile, key, name, path.name) for key, profile in profiles.items()]
+        series = without_readings(series, path.name)
         for one in series:
             named = replace(one, name=f"{name} {one.title}" if len(series) > 1 else name)
             spectra.append(to_spectrum(named, path.name))

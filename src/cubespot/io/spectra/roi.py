@@ -68,7 +68,7 @@ def _band_values(table: str, heading: str, file: str) -> tuple[np.ndarray, np.nd
             "Export the ROIs again, with the bands of the cube selected."
         )
     cells = parse_cells(table, file)
-    filled = np.flatnonzero((cells.is_value | cells.is_text).any(axis=0))
+    filled = np.flatnonzero(cells.is_value.any(axis=0))
     rows, columns = np.arange(len(cells.rows)), np.arange(filled[0] + positions, filled[-1] + 1)
     cells.check_numbers(rows, columns)
     centres = np.array(_WAVELENGTH.findall(heading), dtype=float)

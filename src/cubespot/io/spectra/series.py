@@ -42,6 +42,9 @@ def to_spectrum(series: Series, file: str) -> Spectrum:
             f"{file} holds no reflectance: its values are '{units}'. Use a reflectance spectrum. "
             "If the cube measures the same, save the numbers under another title."
         )
+    said = f"{series.title} {series.units}".strip()
+    if "absorbance" in said.lower() and re.match(r"(?!.*log).*reflectance", said, re.I):
+        raise ReadError(f"{file} calls its values '{said}'. Keep the one word that is right.")
     bands, notes = _bands(series, file)
     values = without_markers(series.values)
     if bands.good is not None:

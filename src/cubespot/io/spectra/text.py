@@ -22,7 +22,7 @@ _MODE = re.compile(r"((measurement|measuring|processing|data|photometric|y) )?(m
 _GENERIC = re.compile(
     r"log(10)? ?\(?1/r\)?|\d+ ?(to|-) ?\d+ ?nm( by [\d.]+ ?nm)?|\([^()]*\)|\[[^\[\]]*\]|\W"
     r"|\b(y|values?|data|spectrum|signal|mean|average|r|refl[a-z]*|radiance|percent|factor"
-    r"|absorbance|abs)\b"
+    r"|pct|absorbance|abs)\b"
 )
 _HEAD_LETTERS = 20_000
 
@@ -44,8 +44,9 @@ def read_table(path: Path, text: str, sheet: str = "") -> list[Spectrum]:
         chosen = field_reflectance(series, file, svc="foreoptic" not in fields)
         series = [replace(chosen, name=stem)]
     else:
-        series = _with_units(without_readings(series), head, fields, file)
-    if len(series) == 1 and not (series[0].name or _GENERIC.sub("", series[0].title.lower())):
+        series = _with_units(without_readings(series, file), head, fields, file)
+    subject = _GENERIC.sub("", series[0].title.lower().replace("_", " "))
+    if len(series) == 1 and not (series[0].name or subject):
         series = [replace(series[0], name=fields.get("name") or fields.get("sample name") or stem)]
 
     stated = fields.get("number of x values", "")

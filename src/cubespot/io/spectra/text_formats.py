@@ -5,7 +5,7 @@ from pathlib import Path
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.spectra.foreign import refuse_foreign_text
 from cubespot.io.spectra.jcamp import JCAMP_RECORD, read_jcamp
-from cubespot.io.spectra.profiles import GEOJSON_START, read_geojson
+from cubespot.io.spectra.profiles import GEOJSON_TYPE, read_geojson
 from cubespot.io.spectra.roi import ROI_EXPORT, read_rois
 from cubespot.io.spectra.text import read_table
 from cubespot.io.spectra.usgs import RECORD_TITLE, read_usgs
@@ -18,7 +18,7 @@ def read_any_text(path: Path, text: str, sheet: str = "") -> list[Spectrum]:
     head = text[:_HEAD_LETTERS]
     if RECORD_TITLE.match(head):
         return [read_usgs(path, text)]
-    if GEOJSON_START.match(head):
+    if GEOJSON_TYPE.search(head):
         return read_geojson(path, text)
     if JCAMP_RECORD.search(head):
         return read_jcamp(path, text)

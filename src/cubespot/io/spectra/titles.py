@@ -46,6 +46,18 @@ def column_titles(cells: Cells, body: np.ndarray, columns: list[int]) -> list[st
     return next((["", *row[1:]] for row in named if all(row[c] for c in columns)), titles)
 
 
+def names_above(cells: Cells, body: np.ndarray, titles: list[str], columns: list[int]) -> list[str]:
+    """Where all `columns` have one heading, such as '%R', the line above it may name them.
+
+    A name may stand over the wavelengths that go with its column.
+    """
+    if body[0] < 2 or len(columns) < 2 or len({titles[column] for column in columns}) > 1:
+        return [""] * len(columns)
+    row = cells.rows[body[0] - 2]
+    names = [row[column] or row[column - 1] for column in columns]
+    return names if all(names) and len({*names}) > 1 else [""] * len(columns)
+
+
 def _headings(cells: Cells, index: int, body: np.ndarray, columns: list[int]) -> list[str] | None:
     line = cells.lines[index].lstrip("#/ ").rstrip()
     if METADATA_LINE.match(line) and not is_axis_title(line):

@@ -12,7 +12,7 @@ from cubespot.io.reading import read_text, siblings
 from cubespot.io.spectra.cells import parse_cells
 from cubespot.io.units import to_bands, without_markers
 
-RECORD_TITLE = re.compile(r'[\s"]{0,40}\w+ Record=\d+:(.*)')
+RECORD_TITLE = re.compile(r'[\s"]{0,40}\w+\sRecord=\d+:(.*)', re.I)
 _ASD_CHANNELS = 2151
 _INSTRUMENTS = ("ASD", "BECK", "NIC4", "AVIRIS")
 
