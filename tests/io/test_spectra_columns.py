@@ -97,6 +97,12 @@ def test_names_above_repeated_headings(saved):
     assert_allclose(library[1].values, R**2, rtol=1e-6)
 
 
+def test_converted_spectra_are_no_longer_called_absorbance(saved):
+    library = read_library(saved("nm,paint absorbance,soil log(1/R)\n" + table(NM, A, A)))
+    assert [spectrum.name for spectrum in library] == ["paint", "soil"]
+    assert read_spectrum(saved("nm,Abs\n" + table(NM, A), "tile_absorbance.csv")).name == "tile"
+
+
 def test_absorbance_in_binary_libraries(tmp_path):
     np.savez(tmp_path / "a.npz", wavelength=NM, absorbance=A)
     header = {"wavelength": list(NM), "z plot titles": ["Wavelength", "Absorbance"]}
@@ -161,9 +167,10 @@ def test_thousands_are_read_or_refused(saved, low, high, separator, group, quote
         ("nm,paint\n400,\n410,0.2\n420,0.3\n430,0.1\n440,0.1\n", [np.nan, 0.2, 0.3, 0.1, 0.1]),
         ("band,paint\n-,-\n1,0.2\n2,0.3\n3,0.1\n", [0.2, 0.3, 0.1]),
         ("name,B2,B3,B8,B4,B11\npaint,0.2,0.3,0.8,0.4,0.1\n", [0.2, 0.3, 0.4, 0.8, 0.1]),
+        ("Paint, red\n400 100\n410 300\n420 200\n", [100, 300, 200]),
         ("blue,0.2\ngreen,0.3\nred,0.1\n", [0.2, 0.3, 0.1]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_numbers_that_the_table_itself_explains(saved, text, values):
     assert_array_equal(read_spectrum(saved(text)).values, values)

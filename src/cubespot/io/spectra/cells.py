@@ -27,6 +27,7 @@ _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d{4,}\.\d+|[\d,]*\.(\d{1,2}|\d{4,}))([e
 _SPACING = re.compile(
     r"(?<![\d.,]\d\d\d)(?<![.,]\d\d)(?<![.,]\d)(?<=\d)[ '](?=\d{3}(?!\d))| (?=%$)| ?(nm|[uμ]m)$"
 )
+_SPACED = re.compile(r"\d\d\d \d")
 _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -166,7 +167,13 @@ def _digits_in_numbers(lines: list[str], separator: str) -> int:
     """How many digits the separator leaves in cells that are numbers; -1 if it parts nothing."""
     if not any(separator in line.strip() for line in lines):
         return -1
-    cells = [cell for line in lines for cell in _split(line, separator) if len(cell) < 40]
+    # '400 100' may be one number beside a tab or semicolon; not alone, nor in '400 100,5'.
+    cells = [
+        cell
+        for line in lines
+        for cell in _split(line, separator)
+        if len(cell) < 40 and ((separator in line and separator != ",") or not _SPACED.search(cell))
+    ]
     numbers = (c for c in cells if to_number(c, ".") is not None or to_number(c, ",") is not None)
     return sum(sum(map(str.isdigit, cell)) for cell in numbers)
 

@@ -22,6 +22,7 @@ from cubespot.io.units import counts_bands
 
 _LABELLED_BAND = re.compile(r"[a-z_ .]{0,16}?(\d[\d.,]{0,20}?)[ _]?\(?(nm|[uµμ]m)?\)?")
 _BAND_NAME = re.compile(r"b(and)?[ _]?\d+", re.I)
+_BANDS_TITLE = re.compile(r"band|channel", re.I)
 _HEADER_LINES = 60
 
 
@@ -69,7 +70,7 @@ def _wavelength_header(cells: Cells) -> tuple[int, np.ndarray, np.ndarray] | Non
             continue
         axis = values[columns]
         if axis.min() < 100 and all(_BAND_NAME.fullmatch(row[column]) for column in columns):
-            if is_axis_title(row[0]) or row[0].lower().startswith(("band", "channel")):
+            if is_axis_title(row[0]) or _BANDS_TITLE.match(row[0]):
                 break  # samples that happen to be called B1, B2
             return index, columns[np.argsort(axis)], np.arange(axis.size, dtype=float)
         labelled = cells.is_text[index, columns[0]] or is_axis_title(row[0])
@@ -134,7 +135,7 @@ def _by_column(
         axes += [c for c in columns if np.array_equal(table[:, c], table[:, columns[0]], True)]
     if not axes and len(columns) == 2:
         axes = [c for c in columns[1:] if is_evenly_spaced_axis(first[:, c]) and first[0, c] > 200]
-    if not any(is_axis_title(titles[column]) for column in axes):
+    if not (any(is_axis_title(titles[c]) for c in axes) or _BANDS_TITLE.match(titles[numeric[0]])):
         check_is_table(cells, body, has_axis=bool(axes), by_row=False)
     cells.check_numbers(body, numeric)
     check_marks(cells, body, numeric, by_row=False)

@@ -15,7 +15,7 @@ ABSORBANCE = re.compile(
     re.I,
 )
 """'Abs' is how spectrophotometers write it; ABS in capitals is also a plastic."""
-KUBELKA_MUNK = re.compile(r"kubelka|^f\(r\)$|^k/s$", re.I)
+KUBELKA_MUNK = re.compile(r"kubelka(.munk)?|^f\(r\)$|^k/s$", re.I)
 # Whole titles where a word could also be part of a name, as in 'transmission oil'.
 NO_REFLECTANCE = re.compile(
     r"transmittance|absorptance|emissivity|emittance|irradiance|absorptivity|cross.section"
@@ -23,6 +23,7 @@ NO_REFLECTANCE = re.compile(
     r"|^(% ?)?(transmission|absorption|emission|fluorescence)\W*(percent|[(\[].*)?$",
     re.I,
 )
+_MEASURE = re.compile(rf"[ _(]{{0,3}}({ABSORBANCE.pattern}|{KUBELKA_MUNK.pattern})[ _)]*", re.I)
 _MOST_ABSORBANCE = 10.0
 
 
@@ -44,4 +45,7 @@ def as_reflectance(spectrum: Spectrum, units: str, file: str) -> Spectrum:
     else:
         return spectrum
     note = f"The values are '{units}'; converted to reflectance as {formula}."
-    return replace(spectrum, values=values, quantity="reflectance", notes=(*spectrum.notes, note))
+    # A name that said absorbance would have the values converted again once they are saved.
+    name = _MEASURE.sub(" ", spectrum.name).strip(" _-") or "reflectance"
+    notes = (*spectrum.notes, note)
+    return replace(spectrum, values=values, name=name, quantity="reflectance", notes=notes)

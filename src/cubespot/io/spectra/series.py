@@ -54,7 +54,7 @@ def to_spectrum(series: Series, file: str) -> Spectrum:
     if divisor != 1 and (values > 1).any():
         values /= divisor
         notes.append(f"The values are divided by {divisor:g}, as '{units}' declares.")
-    name = " ".join((series.name or series.title).split())
+    name = " ".join(series.name.split())
     quantity = quantity_named(units) or ("reflectance" if divisor != 1 else None)
     spectrum = Spectrum(values, bands.wavelengths, name, quantity, notes=(*series.notes, *notes))
     return as_reflectance(spectrum, units, file)

@@ -24,7 +24,7 @@ _SAMPLED = 50
 def check_is_table(cells: Cells, body: np.ndarray, *, has_axis: bool, by_row: bool) -> None:
     """For a table with no title of wavelengths, though it may have numbers that could be them."""
     columns = cells.number_columns(body)
-    table = cells.numbers[np.ix_(body, columns)]
+    table = cells.numbers[body][:, columns]
     spectra = table if by_row else table.T
     fault = (
         _by_titles(cells, body, columns, has_axis)

@@ -55,8 +55,8 @@ def read_table(path: Path, text: str, sheet: str = "") -> list[Spectrum]:
             f"{file} is cut short: it should have {stated} values but has "
             f"{len(series[0].values)}. Copy it again."
         )
-    spectra = [to_spectrum(one, file) for one in series]
-    return [replace(s, name=s.name or f"{stem} {i}") for i, s in enumerate(spectra, 1)]
+    named = (replace(s, name=s.name or s.title or f"{stem} {i}") for i, s in enumerate(series, 1))
+    return [to_spectrum(one, file) for one in named]
 
 
 def _with_units(series: list[Series], head: str, fields: dict[str, str], file: str) -> list[Series]:
