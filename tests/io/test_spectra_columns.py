@@ -90,6 +90,22 @@ def test_materials_are_not_taken_for_readings(saved, names):
     assert_allclose([spectrum.values for spectrum in library], [R / 2, R])
 
 
+def test_a_line_of_units_under_the_names(saved):
+    text = "nm,paint,remark\n-,-,checked\n" + table(NM, R).replace("\n", ",checked\n")
+    assert read_spectrum(saved(text, "a.csv")).name == "paint"
+
+
+@pytest.mark.parametrize(
+    ("titles", "label", "count"),
+    [("band,soil,paint", "", 2), ("Basic Stats,Min,Mean", "Band ", 1), ("band,centre,r", "", 1)],
+)
+def test_a_rising_spectrum_after_band_numbers_is_no_axis(saved, titles, label, count):
+    lines = table(np.arange(1, 26), NM / 2000, R).splitlines()
+    library = read_library(saved("\n".join([titles, *(label + line for line in lines)])))
+    assert (len(library), library[0].wavelengths is None) == (count, "centre" not in titles)
+    assert_allclose(library[-1].values, R)
+
+
 def test_names_above_repeated_headings(saved):
     heading = "paint,,soil,\nWavelength (nm),Abs,Wavelength (nm),Abs\n"
     library = read_library(saved(heading + table(NM, A, NM, 2 * A)))

@@ -23,6 +23,7 @@ from cubespot.io.units import counts_bands
 _LABELLED_BAND = re.compile(r"[a-z_ .]{0,16}?(\d[\d.,]{0,20}?)[ _]?\(?(nm|[uµμ]m)?\)?")
 _BAND_NAME = re.compile(r"b(and)?[ _]?\d+", re.I)
 _BANDS_TITLE = re.compile(r"band|channel", re.I)
+_CENTRES_TITLE = re.compile(r"^x?$|cent(er|re|ral)|(?<![a-z])(nm|[uµμ]m|cwl)(?![a-z])", re.I)
 _HEADER_LINES = 60
 
 
@@ -131,7 +132,13 @@ def _by_column(
     numeric, columns = np.array(columns), [column for column in columns if column not in beside]
 
     axes = [c for c in columns if is_axis_title(titles[c])]
-    if len(columns) > 1 and columns[0] not in axes and _could_be_axis(first[:, columns[0]]):
+    # After 'band' numbers, a column with another title is a spectrum, even one that only rises.
+    by_band = _BAND_NAME.fullmatch(cells.rows[body[0]][0]) or (
+        _BANDS_TITLE.match(titles[0]) and 0 in beside
+    )
+    is_named = by_band and columns and not _CENTRES_TITLE.search(titles[columns[0]])
+    unsure = len(columns) > 1 and columns[0] not in axes and not is_named
+    if unsure and _could_be_axis(first[:, columns[0]]):
         axes += [c for c in columns if np.array_equal(table[:, c], table[:, columns[0]], True)]
     if not axes and len(columns) == 2:
         axes = [c for c in columns[1:] if is_evenly_spaced_axis(first[:, c]) and first[0, c] > 200]

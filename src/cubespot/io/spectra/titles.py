@@ -36,9 +36,9 @@ def column_titles(cells: Cells, body: np.ndarray, columns: list[int]) -> list[st
         if (parts := _headings(cells, index, body, columns)) is None:
             break
         found.insert(0, parts)
-        if not all(_UNITS_ONLY.fullmatch(part) for part in parts):
+        if not all(_UNITS_ONLY.fullmatch(part) for part in parts[: columns[-1] + 1]):
             break
-    titles = [" ".join(parts).strip() for parts in zip(*found, strict=False)]
+    titles = [" ".join(parts).strip().removesuffix(" -") for parts in zip(*found, strict=False)]
     if cells.separator == " " or any(map(is_axis_title, titles)):
         return titles
     # Where metadata runs down to the data, one of its lines holds the names.
