@@ -1,10 +1,12 @@
 """Where a cube lies on the map."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+
+LONLAT = "EPSG:4326"
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +17,8 @@ class Georef:
     """(a, b, c, d, e, f), in rasterio's order."""
     crs: str | None = None
     """WKT or 'EPSG:n'; None for a grid on no known system."""
+    note: str = field(default="", kw_only=True)
+    """A line for the user, where the positions are not simply the file's grid."""
 
     def to_map(self, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Map x and y of cube positions. The centre of the first pixel is (0.5, 0.5)."""
@@ -22,11 +26,14 @@ class Georef:
         return a * cols + b * rows + c, d * cols + e * rows + f
 
     def to_lonlat(self, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """WGS 84 longitude and latitude of cube positions. Needs a `crs`."""
+        """WGS 84 longitude and latitude of cube positions, NaN if unknown. Needs a `crs`."""
         from rasterio.warp import transform
 
-        lon, lat = transform(self.crs, "EPSG:4326", *self.to_map(rows, cols))
-        return np.asarray(lon), np.asarray(lat)
+        x, y = self.to_map(rows, cols)
+        known = np.isfinite(x) & np.isfinite(y)
+        lon, lat = np.full((2, *known.shape), np.nan)
+        lon[known], lat[known] = transform(self.crs, LONLAT, x[known], y[known])
+        return longitudes_near(lon, 0), lat
 
     @property
     def grid(self) -> "Georef":
@@ -49,6 +56,10 @@ class Georef:
     def place(self, image: np.ndarray) -> np.ndarray:
         """A (rows, cols) image of the cube, on the grid that `transform` describes."""
         return image
+
+    def on_ground(self, image: np.ndarray) -> tuple[np.ndarray, "Georef"]:
+        """An image of the cube in the pixels that outlines and areas follow, and their place."""
+        return image, self
 
     def window(self, rows: slice, cols: slice) -> "Georef":
         """The georeferencing of a window of the cube."""
@@ -79,12 +90,10 @@ class SwathGeoref(Georef):
 
     def place(self, image: np.ndarray) -> np.ndarray:
         """Cells that the cube does not cover are NaN, or 0 in an integer image."""
-        empty = np.nan if image.dtype.kind == "f" else 0
-        # The one value past the swath's end is what -1 picks.
-        flat = np.full(self.swath[0] * self.swath[1] + 1, empty, image.dtype)
-        (top, left), (height, width) = self.origin, image.shape
-        flat[:-1].reshape(self.swath)[top : top + height, left : left + width] = image
-        return flat[self.lookup]
+        return look_up(image, self.lookup, self.swath, self.origin)
+
+    def on_ground(self, image: np.ndarray) -> tuple[np.ndarray, Georef]:
+        return self.place(image), self.grid
 
     def window(self, rows: slice, cols: slice) -> "SwathGeoref":
         return replace(self, origin=(self.origin[0] + rows.start, self.origin[1] + cols.start))
@@ -107,3 +116,20 @@ class SwathGeoref(Georef):
         unseen = (counts == 0).reshape(self.swath)
         nearest = distance_transform_edt(unseen, return_distances=False, return_indices=True)
         return plane, shift[tuple(nearest)].astype(np.float32)
+
+
+def look_up(
+    image: np.ndarray, lookup: np.ndarray, swath: tuple[int, int], origin: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """The cells of a lookup table, filled from an image that starts at `origin` in the swath."""
+    empty = np.nan if image.dtype.kind == "f" else 0
+    # The one value past the swath's end is what -1 picks.
+    flat = np.full(swath[0] * swath[1] + 1, empty, image.dtype)
+    (top, left), (height, width) = origin, image.shape
+    flat[:-1].reshape(swath)[top : top + height, left : left + width] = image
+    return flat[lookup]
+
+
+def longitudes_near(lon: np.ndarray, centre: np.ndarray | float) -> np.ndarray:
+    """The same meridians, within 180 degrees of `centre`."""
+    return lon + 360 * np.round(np.nan_to_num(centre - lon, posinf=0, neginf=0) / 360)

@@ -1,15 +1,71 @@
-"""ENVI's `map info`, read and written. The usual systems need no projection library."""
+"""Where an ENVI header puts its image. The usual systems need no projection library."""
 
 import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
 
-from cubespot.core.errors import OutputError
-from cubespot.core.georef import Georef
+import numpy as np
+
+from cubespot.core.georef import LONLAT, Georef
+from cubespot.io.positions import georef_of_points, georef_of_rpcs
 
 _UTM_NORTH = {"wgs84": 32600, "northamerica1983": 26900, "nad83": 26900}
 _UTM_NORTH |= {"northamerica1927": 26700, "nad27": 26700, "etrs89": 25800}
 _GEOGRAPHIC = {"wgs84": 4326, "northamerica1983": 4269, "northamerica1927": 4267}
 _SOUTH = 100
+# The codes beside these stand for other systems: 26955 is in Colorado.
+_ZONES = {32600: range(1, 61), 26900: range(1, 24), 26700: range(1, 23), 25800: range(28, 38)}
+_DEGREES = {"seconds": 1 / 3600, "minutes": 1 / 60, "radians": math.degrees(1)}
+_RPC_SCALARS = [
+    f"{axis}_{kind}"
+    for kind in ("off", "scale")
+    for axis in ("line", "samp", "lat", "long", "height")
+]
+_RPC_LISTS = ("line_num_coeff", "line_den_coeff", "samp_num_coeff", "samp_den_coeff")
+
+
+def georef_of_header(
+    field: Callable[[str], str], shape: tuple[int, int]
+) -> tuple[Georef | None, list[str]]:
+    """From the first of `map info`, `geo points` and `rpc info` that is usable, with notes."""
+    wkt = field("coordinate system string")
+    readers: dict[str, Callable[[str], Georef | None]] = {
+        "map info": lambda text: parse_map_info(text, wkt),
+        "geo points": lambda text: _parse_geo_points(text, shape),
+        "rpc info": lambda text: _parse_rpc_info(text, shape),
+    }
+    keys = [key for key in readers if field(key)]
+    if not wkt and field("map info").lower().startswith("arbitrary"):
+        keys = [*keys[1:], keys[0]]
+    for key in keys:
+        with suppress(ValueError, OverflowError):
+            if georef := readers[key](field(key)):
+                return georef, [georef.note] if georef.note else []
+    return None, [f"'{key}' is incomplete, so results are not placed on the map." for key in keys]
+
+
+def _numbers(text: str) -> np.ndarray:
+    return np.array(text.strip("{} \n").replace(",", " ").split(), float)
+
+
+def _parse_geo_points(text: str, shape: tuple[int, int]) -> Georef | None:
+    """Each point is a one-based column and row, then latitude and longitude."""
+    cols, rows, lat, lon = _numbers(text).reshape(-1, 4).T
+    return georef_of_points(rows - 1, cols - 1, lon, lat, LONLAT, shape)
+
+
+def _parse_rpc_info(text: str, shape: tuple[int, int]) -> Georef | None:
+    """Ten offsets and scales, four polynomials, and the row and column where a subset starts."""
+    from rasterio.rpc import RPC
+
+    scalars, lists, more = np.split(_numbers(text), [10, 90])
+    model = dict(zip(_RPC_SCALARS, scalars.tolist(), strict=True))
+    if len(more) > 1:
+        model["line_off"] -= more[0].item()
+        model["samp_off"] -= more[1].item()
+    model |= zip(_RPC_LISTS, lists.reshape(4, 20).tolist(), strict=True)
+    return georef_of_rpcs(RPC(**model), shape)
 
 
 def parse_map_info(text: str, wkt: str = "") -> Georef:
@@ -24,9 +80,12 @@ def parse_map_info(text: str, wkt: str = "") -> Georef:
     angle = math.radians(float(turned[1])) if turned else 0.0
     if not all(map(math.isfinite, (*numbers, angle))) or width * height == 0:
         raise ValueError("no pixel size")
-    a, d = width * math.cos(angle), width * math.sin(angle)
-    b, e = height * math.sin(angle), -height * math.cos(angle)
-    if turned and turned[1] == "180":  # how GDAL writes a grid whose rows run northwards
+    if items[0].lower().startswith("geographic"):
+        x, y, width, height = (n * _DEGREES.get(_units(text), 1) for n in (x, y, width, height))
+    # As GDAL has it: the sizes scale the map's axes, after the rotation.
+    a, b = width * math.cos(angle), width * math.sin(angle)
+    d, e = height * math.sin(angle), -height * math.cos(angle)
+    if abs(angle) == math.pi:  # how GDAL writes a grid whose rows run northwards
         a, b, d, e = width, 0.0, 0.0, height
     c, f = x - a * (col - 1) - b * (row - 1), y - d * (col - 1) - e * (row - 1)
     code = _epsg(items)
@@ -36,15 +95,20 @@ def parse_map_info(text: str, wkt: str = "") -> Georef:
     return Georef((a, b, c, d, e, f), f"EPSG:{code}" if code else None)
 
 
+def _units(text: str) -> str:
+    found = re.search(r"units *= *([a-z]+)", text.lower())
+    return found[1] if found else "meters"
+
+
 def _epsg(items: list[str]) -> int | None:
     name, *rest = (re.sub(r"[^a-z\d]", "", item.lower()) for item in items[:1] + items[7:])
     rest = [item.replace("wgs1984", "wgs84") for item in rest]
     if name.startswith("geographic"):
         return _GEOGRAPHIC.get(rest[0]) if rest else _GEOGRAPHIC["wgs84"]
-    if name != "utm" or len(rest) < 3 or any("feet" in item or "km" in item for item in rest):
+    if name != "utm" or len(rest) < 3 or not _units(",".join(items)).startswith("met"):
         return None
     zone, side, datum = int(float(items[7])), rest[1], rest[2]
-    if not 1 <= zone <= 60 or datum not in _UTM_NORTH:
+    if datum not in _UTM_NORTH or zone not in _ZONES[_UTM_NORTH[datum]]:
         return None
     # Some writers give the latitude band, C to X, in place of the hemisphere.
     if side in ("south", "s") or (len(side) == 1 and side < "n"):
@@ -58,13 +122,19 @@ def wgs84_code(crs: str | None) -> int | None:
     return int(found[1]) if found else None
 
 
+def fits_map_info(georef: Georef) -> bool:
+    """Whether a pixel size and a rotation describe the grid."""
+    a, b, _, d, e, _ = georef.transform
+    return abs(a * d + b * e) <= 1e-9 * abs(a * e - b * d)
+
+
 def map_fields(georef: Georef) -> dict[str, str]:
-    """The header fields that describe a grid."""
+    """The header fields that describe a grid that `fits_map_info`."""
     a, b, c, d, e, f = map(float, georef.transform)
-    width, angle = math.hypot(a, d), math.atan2(d, a)
-    height = b * math.sin(angle) - e * math.cos(angle)
-    if abs(a * b + d * e) > 1e-6 * abs(width * height):
-        raise OutputError("An ENVI header cannot describe this sheared grid. Write a GeoTIFF.")
+    width, angle = math.hypot(a, b), math.atan2(b, a)
+    if abs(math.degrees(angle)) > 180 - 1e-9:  # 'rotation=180' would be read as a flip
+        width, angle = a, 0.0
+    height = d * math.sin(angle) - e * math.cos(angle)
     name, system = "Arbitrary", ""
     if (code := wgs84_code(georef.crs)) == _GEOGRAPHIC["wgs84"]:
         name, system = "Geographic Lat/Lon", ", WGS-84"

@@ -13,7 +13,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cubespot.core.errors import ReadError
 from cubespot.core.source import Source
 from cubespot.io.raw import Axes, RawSource
 from cubespot.io.reading import check_size, reading
@@ -24,10 +23,22 @@ _BOOKKEEPING = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 def list_hdf5(path: Path, *, matlab: bool) -> Container:
     """Every dataset that lies in the file itself: links to other files are not followed."""
-    variables = {}
+    variables, groups, elsewhere = {}, {}, []
+
+    def add_link(name: bytes, link: Any) -> None:
+        if link.type == h5py.h5l.TYPE_EXTERNAL:
+            elsewhere.append(name.decode(errors="replace"))
 
     def add(name: str, item: Any) -> None:
-        if not isinstance(item, h5py.Dataset) or item.shape is None or name.startswith("#"):
+        if isinstance(item, h5py.Group):
+            groups[name] = _attributes(item)
+        if not isinstance(item, h5py.Dataset) or name.startswith("#"):
+            return
+        # Even asking a virtual dataset for its shape can open the files that it names.
+        if item.is_virtual or item.external:
+            elsewhere.append(name)
+            return
+        if item.shape is None:
             return
         attrs = _attributes(item)
         if item.ndim == 3:  # a cube's group may hold lists about its bands
@@ -40,15 +51,16 @@ def list_hdf5(path: Path, *, matlab: bool) -> Container:
         shape = item.shape[::-1] if matlab else item.shape
         load, source = partial(_load, path, name, matlab), partial(_source, path, name, matlab)
         shown = name.replace("/", ".") if matlab else name
-        dims = _dimensions(item) if item.ndim == 3 else ()
+        dims = _dimensions(item) if item.ndim and not matlab else ()
         variables[shown] = Variable(shown, shape, load, source, attrs, dims)
 
     with _open(path) as file:
         file.visititems(add)
+        file.id.links.visit(add_link, info=True)
         attrs = _attributes(file)
     netcdf = "_NCProperties" in attrs or path.suffix.lower() in (".nc", ".nc4")
     kind = "MATLAB 7.3" if matlab else "NetCDF" if netcdf else "HDF5"
-    return Container(path, kind, variables, attrs)
+    return Container(path, kind, variables, attrs, groups, tuple(elsewhere))
 
 
 @dataclass
@@ -132,16 +144,9 @@ def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
     return ()
 
 
-def _own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
-    dataset = file[name]
-    if dataset.external or dataset.is_virtual:
-        raise ReadError(f"The values of {name} lie in other files. Save them in one file.")
-    return dataset
-
-
 def _load(path: Path, name: str, matlab: bool) -> np.ndarray:
     with reading(path, "HDF5"), _open(path) as file:
-        dataset = _own_dataset(file, name)
+        dataset = file[name]
         check_size(f"{name} in {path.name}", dataset.nbytes)
         values = np.asarray(dataset[()])
     return values.T if matlab else values
@@ -149,7 +154,7 @@ def _load(path: Path, name: str, matlab: bool) -> np.ndarray:
 
 def _source(path: Path, name: str, matlab: bool, axes: Axes) -> Source:
     with reading(path, "HDF5"), _open(path) as file:
-        dataset = _own_dataset(file, name)
+        dataset = file[name]
         check_real(dataset.dtype, name)
         if matlab:
             axes = tuple((dataset.ndim - 1 - axis) % 3 for axis in axes)

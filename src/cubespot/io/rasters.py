@@ -12,7 +12,8 @@ import numpy as np
 from cubespot.core.errors import OutputError
 from cubespot.core.georef import Georef
 from cubespot.core.images import each_layer
-from cubespot.io.envi_map import map_fields, wgs84_code
+from cubespot.core.mesh import Mesh, MeshGeoref
+from cubespot.io.envi_map import fits_map_info, map_fields, wgs84_code
 from cubespot.io.units import SCORE_MAP
 
 _STRIP_BYTES = 2**18
@@ -82,18 +83,29 @@ def write_raster(
 
     A .tif path gives a GeoTIFF, and a .img path gives ENVI with a .hdr beside it. `names` are
     for the layers of a score map; `wavelengths` are in nm; a `legend` makes one layer a class map.
-    One layer at a time is in memory.
+    One layer at a time is in memory. A swath is placed on its map grid, and a grid that an ENVI
+    header cannot describe on one with north up.
     """
     path = Path(path)
     write = {".tif": _geotiff, ".tiff": _geotiff, ".img": _envi}.get(path.suffix.lower())
     if write is None:
         raise OutputError(f"Cannot write {path.name}: use .tif for GeoTIFF or .img for ENVI.")
-    each = each_layer(layers) if isinstance(layers, np.ndarray) else layers
-    placed = (_placed(layer, georef) for layer in each)
+    each = iter(each_layer(layers) if isinstance(layers, np.ndarray) else layers)
+    first = next(each)
+    georef = written_georef(georef, first.shape, "envi" if write is _envi else "tif")
+    placed = (_placed(layer, georef) for layer in chain([first], each))
     first = next(placed)
     shape = (len(layers), *first.shape)
     about = _Description(shape, first.dtype, georef, names, wavelengths, legend)
     write(path, chain([first], placed), about)
+
+
+def written_georef(georef: Georef | None, shape: tuple[int, ...], format: Format) -> Georef | None:
+    """The georeferencing whose `place` gives the raster that is written."""
+    if georef is None or format == "tif" or fits_map_info(georef):
+        return georef
+    size = (shape[0], shape[1])
+    return MeshGeoref.of(Mesh.sampled(georef.to_map, size), georef.crs, size)
 
 
 def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Named arrays, as MATLAB, HDF5, NetCDF and NumPy files hold them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,10 +52,13 @@ class Variable:
         """The text of whichever attributes are present, joined."""
         return " ".join(as_text(self.attrs[key]) for key in keys if key in self.attrs)
 
+    def numbers(self, *keys: str) -> np.ndarray:
+        """The numbers in whichever attributes are present."""
+        return _numbers(self.attrs, keys)
+
     def number(self, *keys: str) -> float | None:
-        """The first of these attributes that is present, as a number."""
-        values = [np.ravel(self.attrs[key]) for key in keys if key in self.attrs]
-        return next((float(value[0]) for value in values if value.size), None)
+        """The first of them."""
+        return next(iter(self.numbers(*keys).tolist()), None)
 
     def source(self, axes: Axes = (0, 1, 2)) -> Source:
         """A source for a 2-D or 3-D variable."""
@@ -71,25 +75,45 @@ class Container:
     format: str
     variables: dict[str, Variable]
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The attributes of each group."""
+    elsewhere: tuple[str, ...] = ()
+    """The names that point into other files. They are never followed."""
+
+    def numbers(self, *keys: str) -> np.ndarray:
+        """The numbers in whichever of the file's attributes are present."""
+        return _numbers(self.attrs, keys)
 
     def named(self, name: str) -> Variable:
         """The variable with this full name or, failing that, this last part, in any case."""
-        wanted = name.strip("/")
-        every = list(self.variables.values())
-        found = (
-            [v for v in every if v.name == wanted]
-            or [v for v in every if v.name.lower() == wanted.lower()]
-            or [v for v in every if v.leaf == wanted.lower()]
+        return find_variable(list(self.variables.values()), name, self.path.name)
+
+
+def find_variable(every: Sequence[Variable], name: str, owner: str) -> Variable:
+    """As `Container.named`. `owner` is what the message calls their file."""
+    wanted = name.strip("/")
+    found = (
+        [v for v in every if v.name == wanted]
+        or [v for v in every if v.name.lower() == wanted.lower()]
+        or [v for v in every if v.leaf == wanted.lower()]
+    )
+    if len(found) != 1:
+        raise ReadError(
+            f"{owner} has {'more than one' if found else 'no'} variable '{name}'. "
+            f"Choose from: {describe_variables(found or every)}."
         )
-        if len(found) != 1:
-            raise ReadError(
-                f"{self.path.name} has {'more than one' if found else 'no'} variable '{name}'. "
-                f"Choose from: {describe_variables(found or every)}."
-            )
-        return found[0]
+    return found[0]
 
 
-def describe_variables(variables: list[Variable]) -> str:
+def _numbers(attrs: Mapping[str, Any], keys: Sequence[str]) -> np.ndarray:
+    found = []
+    for word in " ".join(as_text(attrs[key]) for key in keys if key in attrs).split():
+        with suppress(ValueError):  # a unit, or 'None'
+            found.append(float(word.strip(",")))
+    return np.array(found)
+
+
+def describe_variables(variables: Sequence[Variable]) -> str:
     """Names and shapes for a message, largest first."""
     ordered = sorted(variables, key=lambda variable: -variable.size)
     return list_some([f"{v.name} ({describe_shape(v.shape) or 1})" for v in ordered]) or "none"

@@ -85,7 +85,7 @@ def _joined(parts: list[Feature], outlines: np.ndarray, footprints: list[Footpri
         return parts[0]
     largest = int(np.argmax(shapely.area(outlines)))
     lead, row = footprints[largest], dict(parts[largest]["properties"])
-    cells = shapely.make_valid(from_degrees(outlines, lead.grid))
+    cells = shapely.make_valid(from_degrees(outlines, lead.grid, lead.cells.centroid))
     cells = shapely.set_precision(cells, _SNAP)
     own = np.array([footprint is lead for footprint in footprints])
     beyond = shapely.union_all(cells[~own])

@@ -117,10 +117,11 @@ def _geometries(table: Table) -> list[dict[str, Any] | None]:
     if table.ranks is None:
         outlines = to_degrees(shapely.box(*table.xyxy.astype(float).T), georef)
     else:
-        outlines = to_degrees(trace(georef.place(table.ranks), len(table)), georef.grid)
+        ranks, ground = georef.on_ground(table.ranks)
+        outlines = to_degrees(trace(ranks, len(table)), ground)
     # A swath's grid may skip a pixel, which then has a position and no outline.
     points = zip(table.columns["lon"], table.columns["lat"], strict=True)
     return [
-        json.loads(text) if text else None if None in at else {"type": "Point", "coordinates": at}
+        None if None in at else json.loads(text) if text else {"type": "Point", "coordinates": at}
         for text, at in zip(shapely.to_geojson(outlines), points, strict=True)
     ]

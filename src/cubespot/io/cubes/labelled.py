@@ -9,20 +9,23 @@ import numpy as np
 
 from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
-from cubespot.core.georef import Georef
+from cubespot.core.spectrum import Quantity
+from cubespot.io.cubes.coordinates import X_NAMES, Y_NAMES, find_georef, nearest_first
+from cubespot.io.cubes.packing import unpacked, unpacked_cube
 from cubespot.io.raw import Axes
 from cubespot.io.units import quantity_named, to_bands
-from cubespot.io.variables import Variable, as_text
+from cubespot.io.variables import Variable
 
 _WAVELENGTH_NAME = re.compile(
     r".*wave_?(length|number).*|(waves?|wavs?|wvl?s?|wls?|lambdas?|bands?|(band_?)?cent(er|re)s?)"
     r"(_?(nm|um))?"
 )
-_WIDTH_NAME = re.compile(r".*fwhm.*|band_?widths?")
+_WIDTH_NAME = re.compile(r".*fwhm.*|band_?widths?|(.*_)?bandpass")
 _GOOD_NAME = re.compile(r"good_(wavelengths|bands)|bbl")
 _MANY_BANDS = 500
-_X_NAMES = ("x", "lon", "longitude", "easting", "col", "cols", "column", "samples", "crosstrack")
-_Y_NAMES = ("y", "lat", "latitude", "northing", "row", "rows", "lines", "downtrack")
+_SHORTEST_NM, _MOST_BANDS = 250, 400
+_OCEAN_NAMES: dict[str, Quantity] = {"rho[stw]|rhorc|rrs": "reflectance", "lt": "radiance"}
+SPECTRAL_DIMENSION = re.compile("band|wav|wvl|^wl|spec|chan")
 
 
 def cube_axes(band_axis: int) -> Axes:
@@ -35,16 +38,26 @@ def named_axes(dims: Sequence[str], band_axis: int | None = None) -> Axes | None
     """Row, column and band axes, if the names of three dimensions or `band_axis` tell them."""
     names = [str(dim).lower() for dim in dims]
     if band_axis is None:
-        spectral = [i for i, n in enumerate(names) if re.search("band|wav|wvl|^wl|spec|chan", n)]
-        others = [i for i, name in enumerate(names) if name not in _X_NAMES + _Y_NAMES]
+        spectral = [i for i, n in enumerate(names) if SPECTRAL_DIMENSION.search(n)]
+        others = [i for i, name in enumerate(names) if name not in X_NAMES + Y_NAMES]
         found = spectral if len(spectral) == 1 else others
         if len(found) != 1:
             return None
         band_axis = found[0]
     first, second, band_axis = cube_axes(band_axis)
-    if len(names) == 3 and names[first] in _X_NAMES and names[second] in _Y_NAMES:
+    if len(names) == 3 and names[first] in X_NAMES and names[second] in Y_NAMES:
         first, second = second, first
     return first, second, band_axis
+
+
+def image_axes(image: Variable, like: Variable | None = None) -> Axes:
+    """Row, column and band axes of one image, turned as another with the same dimensions is."""
+    band_axis = 2 if len(image.shape) == 2 else image.shape.index(1)
+    dims = (*image.dims, "")[:3] if image.dims else ()
+    rows, cols, _ = named_axes(dims, band_axis) or cube_axes(band_axis)
+    if like and dims and like.dims and dims[rows] == like.dims[image_axes(like)[1]] != dims[cols]:
+        rows, cols = cols, rows
+    return rows, cols, band_axis
 
 
 def wavelength_variables(others: Sequence[Variable]) -> list[Variable]:
@@ -74,6 +87,8 @@ def find_bands(others: Sequence[Variable], count: int, units: str = "") -> tuple
 
     bands, notes = Bands(), list[str]()
     for variable in wavelength_variables(fitting):
+        if _numbers_bands(variable):
+            continue
         named = f"{variable.text('units', 'Units')} {units} {variable.leaf}".strip()
         found, said = to_bands(_numbers(variable), load(_WIDTH_NAME), named)
         if found.wavelengths is not None:
@@ -85,8 +100,27 @@ def find_bands(others: Sequence[Variable], count: int, units: str = "") -> tuple
 
 
 def _numbers(variable: Variable) -> np.ndarray | None:
-    values = variable.load()
-    return values.ravel() if values.dtype.kind in "biuf" else None
+    values = unpacked(variable).ravel()
+    return None if np.isnan(values).all() else values
+
+
+def _numbers_bands(variable: Variable) -> bool:
+    """Whether a coordinate called 'band' counts them, perhaps after some were picked."""
+    if variable.leaf not in ("band", "bands") or variable.text("units").strip("1"):
+        return False
+    values = _numbers(variable)
+    if values is None or (values != values.round()).any():
+        return False
+    in_a_row = values.size > 1 and np.median(np.diff(values)) == 1
+    return bool(values.min() < (_MOST_BANDS if in_a_row else _SHORTEST_NM))
+
+
+def quantity_of(data: Variable) -> Quantity | None:
+    """What a variable's units or names say that it measures."""
+    stem = data.name.rpartition("/")[2].lower().partition("_")[0]
+    by_stem = (found for names, found in _OCEAN_NAMES.items() if re.fullmatch(names, stem))
+    texts = (data.text("units", "Unit"), data.leaf, data.text("long_name", "standard_name"))
+    return quantity_named(*texts) or next(by_stem, None)
 
 
 def labelled_cube(
@@ -94,11 +128,18 @@ def labelled_cube(
     others: Sequence[Variable],
     attrs: Mapping[str, Any],
     band_axis: int | None = None,
+    *,
+    locate: bool = True,
 ) -> Cube:
     """A cube from a 2-D or 3-D variable, the file's other variables and its attributes."""
-    listed = [Variable.of(str(k), np.asarray(v)) for k, v in _lists({**attrs, **data.attrs})]
-    group = data.name.rpartition("/")[0]
-    others = sorted([*others, *listed], key=lambda variable: not variable.name.startswith(group))
+    # An attribute counts as lying in the variable's own group.
+    group = data.name[: data.name.rfind("/") + 1]
+    lists = _lists({**attrs, **data.attrs})
+    listed = [Variable.of(f"{group}{key}", np.asarray(value)) for key, value in lists]
+    others = nearest_first([*others, *listed], data)
+    # The vector that shares a dimension with the data outranks one that is merely as long.
+    dims = {dim.lower() for dim in data.dims if dim}
+    others.sort(key=lambda v: not dims & {v.leaf, *map(str.lower, v.dims)})
     notes = []
     axes = named_axes(data.dims, band_axis) if len(data.shape) == 3 else (0, 1, 2)
     if axes is None:
@@ -106,24 +147,22 @@ def labelled_cube(
         if axes[2] != 2:
             notes.append(f"Axis {axes[2]} is taken for the bands, by its length (see --band-axis).")
     source = data.source(axes)
-    count = source.shape[2]
     units = data.text("wavelength_units", "wavelengths_units", "wavelength units")
-    bands, said = find_bands(others, count, units)
-
-    gain, offset = data.number("scale_factor"), data.number("add_offset")
-    if divisor := data.number("Scale_Factor", "reflectance_scale_factor"):
-        gain = 1 / divisor
-    dims = [data.dims[axis] for axis in axes[:2]] if data.dims else []
-    return Cube(
-        source,
-        bands,
-        np.full(count, gain) if gain and gain != 1 and np.isfinite(gain) else None,
-        np.full(count, offset) if offset and np.isfinite(offset) else None,
-        data.number("_FillValue", "missing_value", "Data_Ignore_Value", "nodata", "nodatavals"),
-        georef=_grid(data, dims, {v.leaf: v for v in reversed(others)}, attrs),
-        quantity=quantity_named(data.text("units"), data.leaf, data.text("long_name")),
+    bands, said = find_bands(others, source.shape[2], units)
+    georef = find_georef(data, axes, others, attrs) if locate else None
+    return replace(
+        unpacked_cube(data, source),
+        bands=bands,
+        georef=georef,
+        quantity=quantity_of(data),
         notes=(*notes, *said),
     )
+
+
+def with_position_note(cube: Cube) -> Cube:
+    """Tell where the positions come from, if that is not a plain grid."""
+    note = cube.georef and cube.georef.note
+    return replace(cube, notes=(*cube.notes, note)) if note else cube
 
 
 def _likely_band_axis(shape: tuple[int, ...], others: Sequence[Variable]) -> int:
@@ -136,35 +175,3 @@ def _likely_band_axis(shape: tuple[int, ...], others: Sequence[Variable]) -> int
 
 def _lists(attrs: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(k, v) for k, v in attrs.items() if isinstance(v, np.ndarray | list | tuple)]
-
-
-def _grid(
-    data: Variable, dims: list[str], others: dict[str, Variable], attrs: Mapping[str, Any]
-) -> Georef | None:
-    """The map grid, from evenly spaced coordinates of pixel centres."""
-    mapping = others.get(data.text("grid_mapping").lower()) or others.get("spatial_ref")
-    mapping = mapping or others.get("crs")
-    known = {**attrs, **data.attrs, **(mapping.attrs if mapping else {})}
-    crs = next((as_text(known[k]) for k in ("crs_wkt", "spatial_ref", "crs") if k in known), None)
-    stated = [float(word) for word in as_text(known.get("GeoTransform", "")).split()]
-    if len(stated) == 6 and (stated[2] or stated[4]):  # a rotated grid has no such coordinates
-        c, a, b, f, d, e = stated
-        return Georef((a, b, c, d, e, f), crs)
-    y, x = (_even_axis(others.get(dim.lower())) for dim in dims or ("", ""))
-    if x is None or y is None:
-        return None
-    if crs is None and dims[1].lower() in ("lon", "longitude"):
-        crs = "EPSG:4326"
-    if crs is None and abs(x[1]) == 1 and abs(x[0]) <= 1:  # mere pixel numbers
-        return None
-    return Georef((x[1], 0.0, x[0] - x[1] / 2, 0.0, y[1], y[0] - y[1] / 2), crs)
-
-
-def _even_axis(variable: Variable | None) -> tuple[float, float] | None:
-    """First value and step."""
-    values = _numbers(variable) if variable and len(variable.shape) == 1 else None
-    if values is None or values.size < 2 or not np.isfinite(values).all():
-        return None
-    step = (float(values[-1]) - float(values[0])) / (values.size - 1)
-    error = np.abs(values - (float(values[0]) + step * np.arange(values.size))).max()
-    return (float(values[0]), step) if error < abs(step) / 4 else None

@@ -1,6 +1,7 @@
 """Cubes that the caller already holds: arrays, nested lists and xarray objects."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,32 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
 from cubespot.core.source import ArraySource, Source
-from cubespot.io.cubes.labelled import cube_axes, labelled_cube, named_axes
+from cubespot.io.cubes.band_variables import Family, choose_family, family_cube
+from cubespot.io.cubes.labelled import (
+    cube_axes,
+    image_axes,
+    labelled_cube,
+    named_axes,
+    with_position_note,
+)
+from cubespot.io.cubes.raster_arrays import with_raster_tags
 from cubespot.io.raw import Axes
-from cubespot.io.reading import describe_shape
+from cubespot.io.reading import describe_shape, list_some
 from cubespot.io.units import to_bands
 from cubespot.io.variables import Variable, check_real, real_numbers
+
+_ONE_BAND = "cubespot_band"
 
 
 @dataclass
 class SlicedSource(Source):
-    """Anything that slices like an array, such as a lazy DataArray or a masked array."""
+    """Anything that slices like an array, such as a lazy DataArray. A 2-D one is one band."""
 
     array: Any
     axes: Axes
 
     def __post_init__(self) -> None:
-        rows, cols, bands = (self.array.shape[axis] for axis in self.axes)
+        rows, cols, bands = ((*self.array.shape, 1)[axis] for axis in self.axes)
         self.shape = (rows, cols, bands)
         self.dtype = self.read(slice(0, 1), slice(0, 1)).dtype
 
@@ -31,14 +42,14 @@ class SlicedSource(Source):
         part = self._part(rows, cols)
         if isinstance(part, np.ma.MaskedArray):
             part = np.ma.filled(part.astype(np.result_type(part.dtype, np.float32)), np.nan)
-        return real_numbers(np.asarray(part), "The array").transpose(self.axes)
+        return real_numbers(np.atleast_3d(np.asarray(part)), "The array").transpose(self.axes)
 
     def window(self, rows: slice, cols: slice) -> Source:
         return SlicedSource(self._part(rows, cols), self.axes)
 
     def _part(self, rows: slice, cols: slice) -> Any:
         spans = (rows, cols, slice(None))
-        return self.array[tuple(spans[self.axes.index(axis)] for axis in range(3))]
+        return self.array[tuple(spans[self.axes.index(axis)] for axis in range(self.array.ndim))]
 
 
 def is_xarray(source: Any) -> bool:
@@ -82,38 +93,74 @@ def _data_array(array: Any, variable: str | None) -> Any:
     if hasattr(array, "data_vars"):
         names = [name for name, item in array.data_vars.items() if item.ndim == 3]
         if variable not in array.data_vars and (variable or len(names) != 1):
-            raise ReadError(f"Choose one of the dataset's cubes with variable=: {names}.")
+            raise ReadError(
+                "Choose the dataset's cube with variable=, or list an image for each band, as in "
+                f"variable='red,green,blue'. It has: {list_some([*map(str, names or array)])}."
+            )
         array = array[variable or names[0]]
     if array.ndim > 3:
         array = array.squeeze()
     _check_array(array)
     if array.ndim == 2:
-        array = array.expand_dims("cubespot_band", axis=2)
+        array = array.expand_dims(_ONE_BAND, axis=2)
     return array
 
 
+def _variable(name: Any, array: Any) -> Variable:
+    """Slicing the bare variable skips the coordinates, and leaves a lazy array lazy."""
+    bare = getattr(array, "variable", array)
+
+    source = partial(SlicedSource, bare)
+    dims = tuple(map(str, bare.dims))
+    return Variable(str(name or ""), bare.shape, bare.to_numpy, source, _attributes(array), dims)
+
+
+def _attributes(array: Any) -> dict[str, Any]:
+    """In decoding, xarray moves some attributes aside, and leaves the valid range packed."""
+    attrs, encoding = dict(array.attrs), array.encoding
+    if "grid_mapping" in encoding:
+        attrs["grid_mapping"] = encoding["grid_mapping"]
+    packed = np.dtype(encoding.get("dtype", array.dtype))
+    gain, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
+    for key in {"valid_range", "valid_min", "valid_max"} & attrs.keys():
+        limit = np.asarray(attrs[key])
+        if limit.dtype.kind not in "iu" and packed.kind in "iu":
+            continue
+        if limit.dtype.kind == "i" and str(encoding.get("_Unsigned")).lower() == "true":
+            limit = limit.astype(f"u{packed.itemsize}")
+        if "scale_factor" in encoding or "add_offset" in encoding:
+            # Half a step outwards, so that rounding loses no value on the limit.
+            slack = {"valid_min": -0.5, "valid_max": 0.5}.get(key, np.array([-0.5, 0.5]))
+            limit = (limit + slack * (packed.kind in "iu")) * gain + offset
+        attrs[key] = limit
+    return attrs
+
+
+def _family(source: Any, variable: str | None) -> Family | None:
+    images = [_variable(*item) for item in getattr(source, "data_vars", {}).items()]
+    return choose_family(images, variable, "The dataset")
+
+
 def _open_xarray(source: Any, variable: str | None, band_axis: int | None) -> Cube:
-    array = _data_array(source, variable)
-    others = [
-        Variable(str(name), coord.shape, coord.to_numpy, attrs=coord.attrs)
-        for name, coord in array.coords.items()
-    ]
-    # Slicing the bare variable skips the coordinates, and leaves a lazy array lazy.
-    data = Variable(
-        str(array.name or ""),
-        array.shape,
-        array.to_numpy,
-        lambda axes: SlicedSource(array.variable, axes),
-        array.attrs,
-        tuple(map(str, array.dims)),
-    )
-    return replace(labelled_cube(data, others, {}, band_axis), format="xarray")
+    beside = {**getattr(source, "data_vars", {}), **source.coords}
+    others = [_variable(*item) for item in beside.items()]
+    if family := _family(source, variable):
+        cube = family_cube(family, others, source.attrs)
+    else:
+        array = _data_array(source, variable)
+        cube = labelled_cube(_variable(array.name, array), others, source.attrs, band_axis)
+        cube = with_raster_tags(cube, array) if cube.wavelengths is None else cube
+    return with_position_note(replace(cube, format="xarray"))
 
 
 def window_of(source: Any, variable: str | None, band_axis: int | None, cube: Cube) -> Any:
     """The (rows, cols, bands) part of an xarray that a cube was opened on."""
-    array = _data_array(source, variable)
-    axes = (named_axes(array.dims) or (0, 1, 2)) if band_axis is None else cube_axes(band_axis)
+    if family := _family(source, variable):
+        first = family.members[0]
+        array, axes = _data_array(source, first.name), image_axes(first)
+    else:
+        array = _data_array(source, variable)
+        axes = named_axes(array.dims, band_axis) or (0, 1, 2)
     (top, left), (rows, cols, _) = cube.origin, cube.shape
     array = array.transpose(*(array.dims[axis] for axis in axes))
     return array[top : top + rows, left : left + cols]
