@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -115,3 +116,15 @@ def test_an_emit_pixel_lands_on_a_cell_that_shows_it(data):
     x, y = cube.georef.to_map(*(np.array(np.divmod(placed[rows, cols], 200)) + 0.5))
     a, _, c, _, e, f = cube.georef.transform
     assert np.median(np.hypot((x - c) / a - cols - 0.5, (y - f) / e - rows - 0.5)) <= 0.51
+
+
+def test_neon_against_h5py_and_its_own_map_info(data):
+    cube = open_cube(data / "formats/neon/ex.h5")
+    with h5py.File(cube.files[0]) as file:
+        site = file["SJER/Reflectance"]
+        stored, nm = site["Reflectance_Data"][()], site["Metadata/Spectral_Data/Wavelength"][()]
+    assert_array_equal(cube.stored(), stored)
+    assert_allclose(cube[3, 7], stored[3, 7] / 1e4, rtol=1e-6)
+    assert_allclose(cube.wavelengths, nm)
+    assert (cube.quantity, cube.georef.crs) == ("reflectance", "EPSG:32611")
+    assert cube.georef.transform == (1, 0, 257_000, 0, -1, 4_112_000)

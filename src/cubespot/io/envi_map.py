@@ -89,6 +89,8 @@ def parse_map_info(text: str, wkt: str = "") -> Georef:
         a, b, d, e = width, 0.0, 0.0, height
     c, f = x - a * (col - 1) - b * (row - 1), y - d * (col - 1) - e * (row - 1)
     code = _epsg(items)
+    # GDAL would take any other text for a path or an address, and fetch it.
+    wkt = wkt if re.match(r"\s*[A-Z_]+\s*\[|EPSG:\d+$", wkt, re.IGNORECASE) else ""
     # A definition outranks the names, unless it only spells out the same WGS 84 system.
     if wkt and not (code and re.search(r'DATUM\["(D_)?WGS_?(19)?84', wkt)):
         return Georef((a, b, c, d, e, f), wkt)

@@ -17,6 +17,7 @@ from cubespot.io.cubes.labelled import (
     named_axes,
     with_position_note,
 )
+from cubespot.io.cubes.packing import RANGES, scaled_range
 from cubespot.io.cubes.raster_arrays import with_raster_tags
 from cubespot.io.raw import Axes
 from cubespot.io.reading import describe_shape, list_some
@@ -24,6 +25,7 @@ from cubespot.io.units import to_bands
 from cubespot.io.variables import Variable, check_real, real_numbers
 
 _ONE_BAND = "cubespot_band"
+_PACKING = ("scale_factor", "add_offset", "_Unsigned")
 
 
 @dataclass
@@ -120,20 +122,14 @@ def _attributes(array: Any) -> dict[str, Any]:
     attrs, encoding = dict(array.attrs), array.encoding
     if "grid_mapping" in encoding:
         attrs["grid_mapping"] = encoding["grid_mapping"]
-    packed = np.dtype(encoding.get("dtype", array.dtype))
-    gain, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
-    for key in {"valid_range", "valid_min", "valid_max"} & attrs.keys():
-        limit = np.asarray(attrs[key])
-        if limit.dtype.kind not in "iu" and packed.kind in "iu":
-            continue
-        if limit.dtype.kind == "i" and str(encoding.get("_Unsigned")).lower() == "true":
-            limit = limit.astype(f"u{packed.itemsize}")
-        if "scale_factor" in encoding or "add_offset" in encoding:
-            # Half a step outwards, so that rounding loses no value on the limit.
-            slack = {"valid_min": -0.5, "valid_max": 0.5}.get(key, np.array([-0.5, 0.5]))
-            limit = (limit + slack * (packed.kind in "iu")) * gain + offset
-        attrs[key] = limit
-    return attrs
+    if attrs.keys().isdisjoint(RANGES) or encoding.keys().isdisjoint(_PACKING):
+        return attrs
+    packed = Variable.of(
+        "", np.zeros((1, 1), encoding.get("dtype", array.dtype)), attrs=encoding | attrs
+    )
+    limits = scaled_range(packed)
+    attrs = {key: value for key, value in attrs.items() if key not in RANGES}
+    return attrs if limits is None else attrs | {"valid_range": limits}
 
 
 def _family(source: Any, variable: str | None) -> Family | None:

@@ -92,7 +92,12 @@ def _open_variable(container: Container, name: str | None, band_axis: int | None
 def could_be_cube(container: Container, variable: Variable) -> bool:
     """Whether it is a cube or a lone image, as against a vector or a list of spectra."""
     lone_image = len(container.variables) == 1 and variable.rank == 2 and min(variable.shape) > 16
-    if lone_image or len(variable.shape) >= 3 or _image_size(container, variable):
+    if (
+        container.elsewhere
+        or lone_image
+        or len(variable.shape) >= 3
+        or _image_size(container, variable)
+    ):
         return True
     alike = [v for v in container.variables.values() if v.shape == variable.shape]
     return variable is alike[0] and bool(families(alike))

@@ -12,6 +12,7 @@ from cubespot.io.variables import Variable
 
 _FILLS = ("_FillValue", "missing_value", "Data_Ignore_Value", "nodata", "nodatavals")
 _NO_LIMIT = 1e30
+RANGES = ("valid_range", "valid_min", "valid_max")
 
 
 @dataclass
@@ -88,8 +89,22 @@ def unpacked(variable: Variable) -> np.ndarray:
     numbers = stored.astype(np.float64)
     # Writers give coordinates a fill of zero by default, though zero is a place.
     numbers[(numbers == (cube.nodata or np.nan)) | (numbers < low) | (numbers > high)] = np.nan
+    return _scaled(numbers, cube)
+
+
+def scaled_range(variable: Variable) -> np.ndarray | None:
+    """The valid range of a packed image, in the units of its unpacked values."""
+    cube = unpacked_cube(variable, variable.source())
+    if cube.valid_range is None:
+        return None
+    # Half a step outwards, so that rounding loses no value on a limit.
+    slack = np.array([-0.5, 0.5]) * (cube.source.dtype.kind in "iu")
+    return np.sort(_scaled(cube.valid_range + slack, cube))
+
+
+def _scaled(stored: np.ndarray, cube: Cube) -> np.ndarray:
     gain = 1 if cube.gain is None else cube.gain[0]
-    return np.asarray(numbers * gain + (0 if cube.offset is None else cube.offset[0]))
+    return np.asarray(stored * gain + (0 if cube.offset is None else cube.offset[0]))
 
 
 def _per_band(data: Variable, count: int, *keys: str) -> np.ndarray | None:
@@ -113,8 +128,7 @@ def _holds(dtype: np.dtype, value: float) -> bool:
 
 
 def _has_fractional_range(data: Variable) -> bool:
-    keys = {"valid_range", "valid_min", "valid_max"} & data.attrs.keys()
-    return any(np.asarray(data.attrs[key]).dtype.kind == "f" for key in keys)
+    return any(np.asarray(data.attrs[key]).dtype.kind == "f" for key in data.attrs.keys() & RANGES)
 
 
 def _stored_limits(limits: np.ndarray, dtype: np.dtype, gain: float, offset: float) -> np.ndarray:
