@@ -82,7 +82,7 @@ def test_bands_that_are_each_packed_in_their_own_way(tmp_path, values):
 )
 def test_a_dataset_of_bands_in_and_out(values, names):
     bands = {name: (("time", "y", "x"), values[None, ..., b]) for b, name in enumerate(names)}
-    dataset = xarray.Dataset(dict(sorted(bands.items())), {"x": X, "y": Y}, {"crs": "EPSG:32633"})
+    dataset = xarray.Dataset(dict(sorted(bands.items())), {"x": X, "y": Y}, {"crs": "epsg:32633"})
     cube = open_cube(dataset.chunk({"y": 3}))
     assert_array_equal(cube.read(), values)
     assert (cube.wavelengths, cube.georef.transform, cube.georef.crs) == (None, GRID, "EPSG:32633")
@@ -261,6 +261,7 @@ def test_a_system_is_never_fetched_from_a_path(tmp_path, values):
     attrs = {"crs": str(tmp_path / "system.prj")}
     array = xarray.DataArray(values, {"x": X, "y": Y}, ("y", "x", "band"), attrs=attrs)
     assert open_cube(array).georef.crs is None
+    assert "33N" in open_cube(array.assign_attrs(crs=rasterio.CRS.from_epsg(32633))).georef.crs
 
 
 @pytest.mark.parametrize("kind", ["link", "virtual"])
@@ -293,6 +294,8 @@ def test_the_band_numbers_of_rioxarray_are_no_wavelengths(tmp_path, values, pick
     assert open_cube(array[picked]).wavelengths is None
     named = as_rioxarray(values, long_name=tuple(f"{nm} Nanometers" for nm in NM))
     assert_array_equal(open_cube(named[picked]).wavelengths, NM[picked])
+    flagged = named.assign_attrs(bbl="1, 1, 0, 1, 1").assign_coords(wavelength=("band", NM))
+    assert open_cube(flagged[picked]).bands.good.tolist() == [band != 2 for band in picked]
     grid = {"transform": rasterio.Affine(*GRID), "width": 11, "height": 7, "dtype": "int16"}
     with rasterio.open(tmp_path / "a.tif", "w", count=5, **grid) as file:
         file.write(array.to_numpy())

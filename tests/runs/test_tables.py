@@ -74,9 +74,10 @@ def test_a_box_is_a_closed_anticlockwise_ring_in_longitude_and_latitude(tmp_path
     assert lon[:-1] @ lat[1:] - lon[1:] @ lat[:-1] == 16
 
 
-def test_a_box_across_the_antimeridian_stays_small(tmp_path):
+def test_a_box_across_the_antimeridian_is_cut_there(tmp_path):
     table = boxes(Georef((1000, 0, 830_000, 0, -1000, 10_000), "EPSG:32660"))
     write_geojson(tmp_path / "t.json", table)
     (feature,) = json.loads((tmp_path / "t.json").read_text())["features"]
-    lon = np.abs(feature["geometry"]["coordinates"][0])[:, 0]
-    assert 179.9 < lon.min() < 180 < lon.max() < 180.1
+    west, east = (np.array(ring)[:, 0] for (ring,) in feature["geometry"]["coordinates"])
+    assert 179.9 < west.min() < west.max() == 180
+    assert -180 == east.min() < east.max() < -179.9

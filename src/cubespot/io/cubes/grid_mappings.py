@@ -40,7 +40,7 @@ _PARAMETERS = {
 def crs_of_attributes(attrs: Mapping[str, Any], metres: float = 1.0) -> str | None:
     """WKT or 'EPSG:n'. `metres` is the unit of the axes, which CF's false origin shares."""
     for key in (*_TEXTS, *_PROJ_TEXTS):
-        if key in attrs and (crs := _parsed(as_text(attrs[key]).strip())):
+        if key in attrs and (crs := _parsed(_text(attrs[key]))):
             return crs
     projection = _PROJECTIONS.get(as_text(attrs.get("grid_mapping_name", "")))
     if projection is None:
@@ -56,6 +56,11 @@ def crs_of_attributes(attrs: Mapping[str, Any], metres: float = 1.0) -> str | No
     terms = [f"+{key}={value}" for key, value in numbers.items() if value or key != "rf"]
     datum = [] if {"a", "R"} & numbers.keys() else ["+datum=WGS84"]
     return _parsed(" ".join([f"+proj={projection}", *terms, *datum]))
+
+
+def _text(value: Any) -> str:
+    """An xarray may hold a library's object for the system."""
+    return str(value.to_wkt()) if hasattr(value, "to_wkt") else as_text(value).strip()
 
 
 def _parsed(text: str) -> str | None:

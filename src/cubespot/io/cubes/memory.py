@@ -93,7 +93,7 @@ def _check_array(array: Any) -> None:
 def _data_array(array: Any, variable: str | None) -> Any:
     """The three-dimensional DataArray that a Dataset or DataArray stands for."""
     if hasattr(array, "data_vars"):
-        names = [name for name, item in array.data_vars.items() if item.ndim == 3]
+        names = [name for name, item in array.data_vars.items() if item.ndim >= 3]
         if variable not in array.data_vars and (variable or len(names) != 1):
             raise ReadError(
                 "Choose the dataset's cube with variable=, or list an image for each band, as in "
@@ -145,7 +145,7 @@ def _open_xarray(source: Any, variable: str | None, band_axis: int | None) -> Cu
     else:
         array = _data_array(source, variable)
         cube = labelled_cube(_variable(array.name, array), others, source.attrs, band_axis)
-        cube = with_raster_tags(cube, array) if cube.wavelengths is None else cube
+        cube = with_raster_tags(cube, array)
     return with_position_note(replace(cube, format="xarray"))
 
 

@@ -1,6 +1,7 @@
 """The bands of an array from rioxarray, which numbers them and keeps only some of their tags."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
+from cubespot.core.errors import ReadError
 from cubespot.io.cubes.joined import pick_bands
 from cubespot.io.envi_header import Header
 from cubespot.io.variables import as_text
@@ -18,16 +20,20 @@ _TAGS |= {key: key for key in ("wavelength", "wavelengths", "fwhm", "bbl")}
 
 
 def with_raster_tags(cube: Cube, array: Any) -> Cube:
-    """Add the wavelengths of the file that a DataArray came from, for the bands that it kept."""
+    """Add what the file of a DataArray says of the bands that the array has kept."""
     from_raster = "spatial_ref" in array.coords or "rasterio_dtype" in array.encoding
     if not from_raster or "band" not in array.dims or array["band"].dtype.kind not in "iu":
         return cube
     picked = array["band"].to_numpy() - 1
-    bands, notes = _of_file(array.encoding.get("source")), list[str]()
-    if bands.wavelengths is None:
-        bands, notes = _of_attributes(array.attrs)
+    bands, notes = _of_attributes(array.attrs)
+    if cube.wavelengths is None:
+        of_file = _of_file(array.encoding.get("source"))
+        bands, notes = (bands, notes) if of_file.wavelengths is None else (of_file, [])
     if bands.wavelengths is None or not 0 <= picked.min() <= picked.max() < len(bands.wavelengths):
         return cube
+    if cube.wavelengths is not None:
+        good = pick_bands(bands, picked).good
+        return cube if good is None else replace(cube, bands=replace(cube.bands, good=good))
     return replace(cube, bands=pick_bands(bands, picked), notes=(*cube.notes, *notes))
 
 
@@ -50,4 +56,6 @@ def _of_attributes(attrs: dict[str, Any]) -> tuple[Bands, list[str]]:
     fields = {name: text for name, text in fields.items() if "," in text or "unit" in name}
     header = Header(Path("the array"), fields)
     count = max(len(header.items(key)) for key in ("wavelength", "wavelengths", "band names"))
-    return header.bands(count) if count else (Bands(), [])
+    with suppress(ReadError):  # they are free text
+        return header.bands(count)
+    return Bands(), []
