@@ -11,6 +11,8 @@ from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, ReadError
 from cubespot.core.spectrum import Spectrum
+from cubespot.io.cubes.masked import stored_dtype
+from cubespot.io.finding import is_band_set
 from cubespot.io.kinds import kind_of
 from cubespot.io.opening import open_cube
 from cubespot.io.reading import split_selector
@@ -33,7 +35,12 @@ def describe(source: str | os.PathLike[str], **cube_options: Any) -> Facts:
 
         return {"kind": kind, **describe_model(path), "notes": [], "missing": []}
     if kind == "dataset":
-        return _dataset(path, cube_options)
+        try:
+            return _dataset(path, cube_options)
+        except ReadError:
+            if cube_options.get("mosaic") or not is_band_set(path):
+                raise
+        kind = "cube"
     if kind == "cube":
         return _cube(open_cube(source, **cube_options))
     from cubespot.io.spectra import read_targets
@@ -67,7 +74,7 @@ def _cube(cube: Cube) -> Facts:
         "kind": "cube",
         "format": cube.format,
         "shape": list(cube.shape),
-        "dtype": cube.source.dtype.name,
+        "dtype": stored_dtype(cube.source).name,
         "quantity": cube.quantity,
         "wavelength_range_nm": _span(cube.wavelengths),
         "fwhm_nm": _one_or_span(cube.bands.fwhm),
@@ -148,12 +155,16 @@ def _dataset(path: Path, cube_options: dict[str, Any]) -> Facts:
     except ReadError:
         if not path.is_dir():
             raise
+        if is_band_set(path):  # a target's spectrum may lie beside the bands
+            raise
         from cubespot.io.spectra import read_library
 
         try:
             return _spectra(read_library(path))
         except ReadError:
-            raise ReadError(f"{path} holds neither box labels nor spectra. Name a file.") from None
+            raise ReadError(
+                f"{path} holds neither box labels, spectra nor the bands of one cube. Name a file."
+            ) from None
     sets = {s or "all": read_dataset(path, split=s, **cube_options) for s in splits or (None,)}
     first = next(iter(sets.values()))
     cube = first.samples[0].cube

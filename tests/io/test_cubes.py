@@ -277,10 +277,8 @@ def test_files_that_point_at_other_files_are_refused(tmp_path, values):
     values.tofile(tmp_path / "private")
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", values.shape, "i2", external=str(tmp_path / "private"))
-    (tmp_path / "a.tif").write_text('<VRTDataset rasterXSize="1" rasterYSize="1"/>')
-    for name, message in (("a.h5", "other files"), ("a.tif", "known format")):
-        with pytest.raises(ReadError, match=message):
-            open_cube(tmp_path / name)
+    with pytest.raises(ReadError, match="other files"):
+        open_cube(tmp_path / "a.h5")
 
 
 @pytest.mark.parametrize(("size", "top", "left"), [(4, 0, 0), (5, 1, 3)])
@@ -295,9 +293,9 @@ def test_snapshot_mosaic(tmp_path, rng, size, top, left):
 
 
 def test_pictures(tmp_path, values):
-    colour = values[..., :4].astype(np.uint8)
+    colour = values[..., :3].astype(np.uint8)
     Image.fromarray(colour).save(tmp_path / "a.png")
-    Image.fromarray(colour[..., :3]).save(tmp_path / "a.jpg")
-    assert_array_equal(open_cube(tmp_path / "a.png").read(), colour[..., :3])
+    Image.fromarray(colour).save(tmp_path / "a.jpg")
+    assert_array_equal(open_cube(tmp_path / "a.png").read(), colour)
     with Image.open(tmp_path / "a.jpg") as picture:
         assert_array_equal(open_cube(tmp_path / "a.jpg").read(), np.asarray(picture))

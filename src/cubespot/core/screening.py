@@ -1,5 +1,6 @@
 """A quick look at a cube's rows: the limits of its values, and which bands are usable."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import chain
 
@@ -15,6 +16,8 @@ _ENOUGH_PIXELS = 256
 _PIXELS_FOR_LIMITS = 512
 # A band that fails in more of the pixels than this is dropped, so that those pixels stay.
 _MOST_MISSING, _MOST_EXTREME = 0.1, 0.01
+# With fewer bands, or fewer copies, measurements can be identical by chance.
+_MANY_BANDS, _MANY_COPIES = 8, 8
 
 
 def screen(
@@ -30,7 +33,10 @@ def screen(
 
     With `fit`, the limits come from the sample too; `signed` is as for `Validity.limited_by`.
     """
-    stored, undeclared = _sample(source, rule, good, mask)
+    stored, ends, undeclared = _sample(source, rule, good, mask)
+    if fit and (fill := _shaped_fill(stored[:, good], ends[:, good], signed=signed)):
+        rule = replace(rule, fill_values=fill)
+        stored, _, undeclared = _sample(source, rule, good, mask)
     dropped = {"marked bad or left out": ~good}
     if len(stored):
         missing = _missing(rule, stored)
@@ -51,6 +57,39 @@ def screen(
     return replace(rule, dropped=indices, undeclared=undeclared), stored
 
 
+def _shaped_fill(pixels: np.ndarray, ends: np.ndarray, *, signed: bool) -> tuple[float, ...]:
+    """The values of a fill that a gain or an offset for each band has given a shape, if any.
+
+    It is one spectrum with many exact copies in a scene that otherwise has noise. It either ends
+    half of the rows, or is nowhere positive where the scene is. `ends` has both ends of each row.
+    """
+    if pixels.shape[1] < FEWEST_BANDS or len(pixels) < _ENOUGH_PIXELS:
+        return ()
+    peaks = np.fmax.reduce(pixels, axis=1)
+    candidates = [] if signed or np.mean(peaks > 0) < 0.1 else [_commonest(pixels[peaks <= 0])]
+    if pixels.shape[1] >= _MANY_BANDS:
+        candidates.append(_commonest(ends, len(ends) // 4))
+    for spectrum in candidates:
+        known = np.isfinite(spectrum)
+        values = np.unique(spectrum[known])
+        if len(values) < 2:  # flat fill has its own rule, and saturation is not fill
+            continue
+        like = np.isin(pixels[:, known], values).all(axis=1)
+        copies, others = (pixels[:, known] == spectrum[known]).all(axis=1), pixels[~like]
+        distinct = len({pixel.tobytes() for pixel in others})
+        noisy = distinct >= max(len(others) // 4, _ENOUGH_PIXELS // 4)
+        if noisy and copies.sum() >= _MANY_COPIES and (like == copies).all():
+            return tuple(values.tolist())
+    return ()
+
+
+def _commonest(pixels: np.ndarray, least: int = 0) -> np.ndarray:
+    """The spectrum with the most copies among (n, bands) pixels; empty if it has too few."""
+    counts = Counter(pixel.tobytes() for pixel in pixels).most_common(1)
+    enough = counts and counts[0][1] >= max(least, _MANY_COPIES)
+    return np.frombuffer(counts[0][0] if enough else b"", pixels.dtype)
+
+
 def _failing(failed: np.ndarray, bands: np.ndarray, most: float) -> np.ndarray:
     """Which of some bands fail too often in an (n, bands) table."""
     share = np.count_nonzero(failed, axis=0) / len(failed)
@@ -63,8 +102,8 @@ def _failing(failed: np.ndarray, bands: np.ndarray, most: float) -> np.ndarray:
 
 def _sample(
     source: Source, rule: Validity, good: np.ndarray, mask: np.ndarray | None
-) -> tuple[np.ndarray, tuple[float, ...]]:
-    """Stored pixels that have data in some band, and the undeclared fills met on the way.
+) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
+    """Stored pixels that have data in some band, the rows' ends, and the undeclared fills met.
 
     More rows are read if the first are mostly empty.
     """
@@ -77,10 +116,12 @@ def _sample(
         spread = np.unique(np.minimum(spread[::each, None] + np.arange(each), rows - 1))
     rest = np.setdiff1d(np.arange(rows), spread)
     kept = [np.empty((0, bands), source.dtype)]
+    ends = kept.copy()
     fills: set[float] = set()
     count = 0
     lines = chain(source.lines(spread), source.lines(rest)) if good.any() else ()
     for visited, (row, line) in enumerate(lines, 1):
+        ends.append(line[[0, -1]])
         line = np.ascontiguousarray(line if mask is None else line[mask[row]])
         values = line if good.all() else line[:, good]
         gaps = rule.gaps(values)
@@ -101,7 +142,7 @@ def _sample(
         count += len(chosen) if few_bands else (values[chosen] != values[chosen, :1]).any(1).sum()
         if visited >= wanted and count >= _ENOUGH_PIXELS:
             break
-    return np.concatenate(kept), tuple(sorted(fills - {rule.nodata}))
+    return np.concatenate(kept), np.concatenate(ends), tuple(sorted(fills - {rule.nodata}))
 
 
 def _missing(rule: Validity, stored: np.ndarray) -> np.ndarray:

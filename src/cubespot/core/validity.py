@@ -49,6 +49,8 @@ class Validity:
     pixel_limits: Limits = (-_HUGE, _HUGE)
     """A pixel is fill if all its bands are below the first, or are equal and above the second."""
     flat_fills: tuple[float, ...] = _FLAT_FILLS
+    fill_values: tuple[float, ...] = ()
+    """Those of a fill that differs from band to band. A pixel is fill if it holds no others."""
     dropped: dict[str, np.ndarray] = field(default_factory=dict)
     """Band indices that statistics leave out, by the reason."""
     undeclared: tuple[float, ...] = ()
@@ -127,6 +129,8 @@ class Validity:
         first, middle, last = (stored[..., bands[at]] for at in (0, len(bands) // 2, -1))
         low, high = np.asarray(self.pixel_limits, np.float64)
         suspect = np.asarray(((first == middle) & (first == last)) | (middle < low))
+        if self.fill_values:
+            suspect |= np.isin(middle, self.fill_values)
         if not suspect.any():
             return None, 0
         pixels = stored[suspect][:, bands]
@@ -134,6 +138,8 @@ class Validity:
         flat = lows == highs
         known = flat & np.isin(highs, self.flat_fills if len(bands) >= FEWEST_BANDS else 0)
         known |= flat & np.isin(highs, (*FILL_MARKERS, self.nodata or np.nan))
+        if self.fill_values:
+            known |= np.isin(pixels, self.fill_values).all(axis=1)
         far = (highs < low) | (flat & (highs > high))
         far &= ~known & (np.abs(highs) < np.float32(_HUGE))
         suspect[suspect] = known | far

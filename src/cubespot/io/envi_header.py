@@ -14,14 +14,32 @@ from cubespot.io.units import divisor_named, quantity_named, to_bands
 
 MAX_HEADER_BYTES = 16 * 2**20
 _DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".sli", ".bin", ".hyspex")
-_SIDECARS = (".hdr", ".xml", ".sta", ".enp", ".ovr", ".txt", ".csv", ".json", ".png", ".jpg")
+_SIDECARS: tuple[str, ...] = (
+    ".hdr",
+    ".xml",
+    ".sta",
+    ".enp",
+    ".ovr",
+    ".txt",
+    ".csv",
+    ".json",
+    ".png",
+    ".jpg",
+)
+_SIDECARS += (".prj", ".stx", ".clr", ".lbl")
 _NUMBER = r"(\d{1,6}(?:\.\d{1,20})?)"
 _UNIT = r"(nm|nanomet\w+|[uµμ]m|micromet\w+|microns?)"
 _WAVELENGTH_IN_NAME = (
-    rf"(?<![\d.]){_NUMBER} ?{_UNIT}(?![a-z])",
+    rf"(?<![\d.]){_NUMBER}[ _.]?{_UNIT}(?![a-z])",
     rf"\({_NUMBER}()\)$",
     rf"^(?:wavelength|wvl?|wl)?[ _:=]*{_NUMBER}()$",
 )
+# As R and other tools name columns. The number may as well count the bands.
+_PERHAPS_WAVELENGTH = re.compile(
+    r"(?:x|b|band|ch|channel|nm|r|rrs|rho\w?|rfl|sr|toa|(?:refl?|rad|wave)[a-z]*)[ _.:=-]*"
+    + _NUMBER
+)
+_REFLECTANCE_GAINS = "data reflectance gain values"
 
 
 @dataclass(frozen=True)
@@ -97,7 +115,18 @@ class Header:
                 bands = replace(bands, good=(flags != 0) & (bands.good is None or bands.good))
             else:
                 notes.append("'bbl' marks every band as bad and is not used.")
+        gains = self.numbers(_REFLECTANCE_GAINS)
+        if gains is not None and gains.size == count and gains.any() and not gains.all():
+            bands = replace(bands, good=(gains != 0) & (bands.good is None or bands.good))
         return bands, notes + more
+
+    def has_reflectance_gains(self) -> bool:
+        """Whether it gives gains that turn the stored values into reflectance."""
+        gains = self.numbers(_REFLECTANCE_GAINS)
+        if gains is None or not gains.any():
+            return False
+        offsets = self.numbers("data reflectance offset values")
+        return bool((gains != 1).any() or (offsets is not None and offsets.any()))
 
     def divisor(self) -> float:
         """What stored values are divided by to give reflectance."""
@@ -115,6 +144,7 @@ class Header:
     def quantity(self) -> Quantity | None:
         """Reflectance or radiance, from the most to the least deliberate statement."""
         return quantity_named(
+            "reflectance" if self.has_reflectance_gains() else "",
             self.text("data units", "units", "radiance units"),
             "reflectance" if self.divisor() != 1 else "",
             " ".join(self.items("z plot titles")[1:2] + self.items("band names")[:1]),
@@ -162,6 +192,13 @@ def wavelengths_in_names(names: list[str]) -> tuple[np.ndarray | None, str]:
             centres = np.array([float(match[1]) for match in matches])
             if matches[0][2] or (centres != np.round(centres)).any() or centres.min() > 300:
                 return centres, matches[0][2]
+    found = [_PERHAPS_WAVELENGTH.fullmatch(name.strip().lower()) for name in names]
+    if len(names) > 1 and all(found):
+        centres = np.array([float(match[1]) for match in found if match])
+        whole = (centres == np.round(centres)).all()
+        in_nm = centres.min() > 300 and not (whole and np.median(np.diff(centres)) == 1)
+        if in_nm or (not whole and 0.3 < centres.min() < 1 and np.ptp(centres) < 15):
+            return centres, ""
     return None, ""
 
 

@@ -5,9 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 from cubespot.io.containers import open_container
+from cubespot.io.cubes.archives import is_archive
+from cubespot.io.cubes.dispatch import product_folder
+from cubespot.io.cubes.drivers import driver_for, label_beside, refusal
 from cubespot.io.cubes.enmap import enmap_image
 from cubespot.io.cubes.envi import is_library
 from cubespot.io.cubes.named import could_be_cube
+from cubespot.io.cubes.scenes import is_pattern, is_safe_product
+from cubespot.io.cubes.zarr import is_zarr
 from cubespot.io.envi_header import find_header, read_header
 from cubespot.io.reading import existing_file, first_bytes, reading
 
@@ -17,19 +22,26 @@ _BY_SUFFIX: dict[str, Kind] = {
     **dict.fromkeys((".safetensors", ".onnx"), "model"),
     **dict.fromkeys((".json", ".yaml", ".yml", ".xml"), "dataset"),
     **dict.fromkeys((".txt", ".csv", ".tsv", ".sig", ".sed", ".asd", ".sli", ".spec"), "spectra"),
-    **dict.fromkeys((".xlsx", ".xls"), "spectra"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".gpkg", ".geojson"), "spectra"),
+    **dict.fromkeys((".jdx", ".dx", ".jcamp", ".dpt"), "spectra"),
     **dict.fromkeys((".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"), "cube"),
 }
 
 
 def kind_of(path: Path) -> Kind:
-    """A folder of spectra counts as a dataset: only reading it tells the two apart."""
-    if enmap_image(path):
+    """A folder of spectra or of bands counts as a dataset: only reading it tells them apart."""
+    if is_zarr(path) or is_safe_product(path) or is_pattern(path):
+        return "cube"
+    if enmap_image(path) or product_folder(path):
         return "cube"
     if os.path.isdir(path):  # noqa: PTH112
         return "model" if any(path.glob("*.safetensors")) else "dataset"
     path = existing_file(path)
-    if kind := _BY_SUFFIX.get(path.suffix.lower()):
+    kind = _BY_SUFFIX.get(path.suffix.lower())
+    # Labels, virtual rasters and the descriptions of services are text, often named .xml.
+    if kind in (None, "dataset") and (is_archive(path) or driver_for(path) or refusal(path)):
+        return "cube"
+    if kind:
         return kind
     with reading(path, "a cube or spectra"):
         if (container := open_container(path)) is not None:
@@ -37,4 +49,4 @@ def kind_of(path: Path) -> Kind:
             return "cube" if any(could_be_cube(container, item) for item in every) else "spectra"
         if header_path := path if path.suffix.lower() == ".hdr" else find_header(path):
             return "spectra" if is_library(read_header(header_path)) else "cube"
-    return "cube" if b"\0" in first_bytes(path) else "spectra"
+    return "cube" if b"\0" in first_bytes(path) or label_beside(path) else "spectra"

@@ -12,6 +12,7 @@ from cubespot.io.reading import reading
 
 Axes = tuple[int, ...]
 """Which stored axes are the rows, the columns and the bands."""
+INTERLEAVES = {"bsq": (1, 2, 0), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 
 
 @dataclass
@@ -30,11 +31,17 @@ class RawSource(Source):
 
     @classmethod
     def packed(
-        cls, path: Path, offset: int, dtype: np.dtype, stored_shape: tuple[int, ...], axes: Axes
+        cls,
+        path: Path,
+        offset: int,
+        dtype: np.dtype,
+        stored_shape: tuple[int, ...],
+        axes: Axes,
+        gaps: tuple[int, int] = (0, 0),
     ) -> "RawSource":
-        """A source for a 3-D array that is stored in C order."""
-        size = dtype.itemsize
-        steps = (stored_shape[1] * stored_shape[2] * size, stored_shape[2] * size, size)
+        """A source for a 3-D array in C order. `gaps` are bytes added along its first two axes."""
+        line = stored_shape[2] * dtype.itemsize + gaps[1]
+        steps = (stored_shape[1] * line + gaps[0], line, dtype.itemsize)
         rows, cols, bands = axes
         shape = (stored_shape[rows], stored_shape[cols], stored_shape[bands])
         source = cls(path, offset, dtype, shape, (steps[rows], steps[cols], steps[bands]))

@@ -1,19 +1,24 @@
 """What every reader needs: finding the file, size limits, and errors that name it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from cubespot.core.errors import CubespotError, ReadError
 
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_LOADED_BYTES = 4 * 2**30
 """For formats that cannot be read by window."""
+MAX_XML_BYTES = 64 * 2**20
 MAX_BANDS = 20_000
 MAX_ROW_VALUES = 2**28
 MAX_VALUES = 2**38
 _LISTED = 12
+# Path makes one slash of the two after a scheme.
+_ADDRESS = re.compile(r"^(/vsi\w+/)*([a-z][a-z\d+]+):[/\\]+|^/vsi\w+[/?]", re.IGNORECASE)
 
 
 @contextmanager
@@ -38,11 +43,24 @@ def existing_file(source: str | os.PathLike[str]) -> Path:
     path = Path(source).expanduser()
     if os.path.isdir(path):  # noqa: PTH112 (Path's own tests raise on names that are too long)
         raise ReadError(f"{path} is a folder. Name a file in it.")
+    if is_address(source):
+        address = re.sub(r":/+", "://", Path(source).as_posix(), count=1)
+        raise ReadError(f"{address} is an address, and only local files are read: download it.")
     if not os.path.isfile(path):  # noqa: PTH113
         raise ReadError(f"There is no file {path}. Check the path.")
     if path.stat().st_size == 0:
         raise ReadError(f"{path} is empty. Copy or export it again.")
     return path.absolute()
+
+
+def is_address(source: str | os.PathLike[str]) -> bool:
+    """Whether it is a URL or one of GDAL's virtual paths, and not a file."""
+    return bool(_ADDRESS.match(os.fspath(source))) and not os.path.exists(source)  # noqa: PTH110
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether a name stays in a folder. Links that the user keeps there count as its files."""
+    return Path(os.path.normpath(path)).is_relative_to(os.path.normpath(folder))
 
 
 def split_selector(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -80,6 +98,21 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
             "Save it as UTF-8 text (in a spreadsheet: CSV UTF-8)."
         )
     return text.replace("\0", "")
+
+
+def read_xml(path: Path, kind: str) -> Any:
+    """The root element of an XML file of the given kind."""
+    from defusedxml import DefusedXmlException, ElementTree
+
+    check_size(path.name, path.stat().st_size, MAX_XML_BYTES)
+    with reading(path, kind):
+        try:
+            return ElementTree.parse(path).getroot()
+        except DefusedXmlException:
+            raise ReadError(
+                f"{path.name} defines XML entities, which can exhaust memory and which {kind} "
+                "never uses. Get the original file."
+            ) from None
 
 
 def check_size(name: str, size: int, limit: int = MAX_LOADED_BYTES) -> None:

@@ -1,5 +1,6 @@
 """Many scenes in one command, for both jobs: a bad file is reported and the rest go on."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from cubespot.runs.tables import write_rows
 
 SUMMARY_NAME = "summary.csv"
 _SUMMARY_START = b"cube,folder,status,"
+_WILDCARD = re.compile(r"[_ -]?(?:[bB](?:and)?)?(?:\*|\{.*,.*\})")
 _IN_SUMMARY = ("method", "detections", "best_score", "seconds")
 
 Plan = Callable[[Path, Path], Job]
@@ -37,10 +39,13 @@ class Outcome:
     error: str = ""
 
 
-def find_scenes(names: Iterable[str | PathLike[str]]) -> list[Path]:
-    """The cubes that files, folders and patterns name, less what cubespot's own results hold."""
+def find_scenes(names: Iterable[str | PathLike[str]], *, stack: bool = True) -> list[Path]:
+    """The cubes that files, folders and patterns name, less what cubespot's own results hold.
+
+    `stack` is as for `expand`.
+    """
     names = list(names)
-    cubes = expand(names)
+    cubes = expand(names, stack=stack)
     results = {folder: Earlier.read(folder).files() for folder in {cube.parent for cube in cubes}}
     named = set(map(Path, names))
     scenes = [cube for cube in cubes if cube in named or cube.name not in results[cube.parent]]
@@ -53,14 +58,21 @@ def find_scenes(names: Iterable[str | PathLike[str]]) -> list[Path]:
 
 def scene_folders(cubes: Sequence[Path], out: Path) -> list[Path]:
     """A folder for each cube: its stem, or as much more of its path as tells it from the rest."""
-    names = [cube.stem for cube in cubes]
+    names = [_plain(cube.stem) for cube in cubes]
     for depth in range(1, max(len(cube.absolute().parts) for cube in cubes)):
         counts = Counter(name.lower() for name in names)
         names = [
-            "-".join(cube.absolute().parts[1:][-depth:]) if counts[name.lower()] > 1 else name
+            _plain("-".join(cube.absolute().parts[1:][-depth:]))
+            if counts[name.lower()] > 1
+            else name
             for cube, name in zip(cubes, names, strict=True)
         ]
     return [out / name for name in names]
+
+
+def _plain(name: str) -> str:
+    """Without the wildcards of a pattern, which is how the files of a scene's bands are named."""
+    return _WILDCARD.sub("", name) or "bands"
 
 
 def run_batch(

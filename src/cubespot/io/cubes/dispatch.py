@@ -1,23 +1,23 @@
-"""Tell a cube's format and hand it to that format's module, which is imported only then."""
+"""Open whatever stands for a cube: an array, a file, an archive, a folder or a pattern."""
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError, ReadError
-from cubespot.io.containers import ARRAY_SUFFIXES, open_container
-from cubespot.io.cubes.enmap import ENMAP_IMAGE, enmap_image, with_enmap_metadata
-from cubespot.io.cubes.envi import describes_tiff, expected_bytes, open_envi, with_header
-from cubespot.io.envi_header import find_data, find_header, read_header
-from cubespot.io.reading import check_shape, existing_file, first_bytes, reading, split_selector
+from cubespot.io.cubes.archives import is_archive, open_archive
+from cubespot.io.cubes.enmap import enmap_image
+from cubespot.io.cubes.files import open_file, open_variable
+from cubespot.io.cubes.scenes import PICTURES, BandSet, is_pattern, is_safe_product, scenes_at
+from cubespot.io.cubes.sentinel2 import METADATA_NAMES
+from cubespot.io.cubes.zarr import is_zarr, list_zarr, zarr_files
+from cubespot.io.envi_header import find_header
+from cubespot.io.reading import check_shape, existing_file, list_some, split_selector
 
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_JPEG_2000 = b"\0\0\0\x0cjP  "
-_PICTURES = (b"\x89PNG", b"\xff\xd8\xff")
 _SPY_FILES = ("BilFile", "BipFile", "BsqFile")
-_ENCODED = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg")
 
 
 def open_source(source: Any, *, variable: str | None = None, band_axis: int | None = None) -> Cube:
@@ -29,9 +29,7 @@ def open_source(source: Any, *, variable: str | None = None, band_axis: int | No
         source = source.filename
     if isinstance(source, str | os.PathLike):
         path, selected = split_selector(source)
-        path = enmap_image(path) or existing_file(path)
-        with reading(path, "a cube"):
-            cube = _open_file(path, variable or selected, band_axis)
+        cube = _open_path(path, variable or selected, band_axis)
         cube = replace(cube, notes=tuple(f"{cube.name}: {note}" for note in cube.notes))
     else:
         from cubespot.io.cubes.memory import open_array
@@ -41,41 +39,67 @@ def open_source(source: Any, *, variable: str | None = None, band_axis: int | No
     return cube
 
 
-def _open_file(path: Path, variable: str | None, band_axis: int | None) -> Cube:
-    suffix = path.suffix.lower()
-    is_envi = suffix == ".hdr" or (suffix not in ARRAY_SUFFIXES and find_header(path))
-    if not is_envi and (container := open_container(path)):
-        from cubespot.io.cubes.named import open_named
+def product_folder(path: Path) -> Path | None:
+    """The folder that a Sentinel-2 or Landsat metadata file describes."""
+    describes = path.name in METADATA_NAMES or path.stem.upper().endswith("_MTL")
+    return path.parent if describes and os.path.isfile(path) else None  # noqa: PTH113
 
-        return open_named(container, variable, band_axis)
+
+def _open_path(path: Path, variable: str | None, band_axis: int | None) -> Cube:
+    if is_zarr(path):
+        cube = open_variable(list_zarr(path.absolute()), variable, band_axis)
+        return replace(cube, files=(*cube.files, *zarr_files(path.absolute())))
+    if image := enmap_image(path):
+        return open_file(image, variable, band_axis)
+    if (folder := product_folder(path)) or os.path.isdir(path) or is_pattern(path):  # noqa: PTH112
+        return _open_only(scenes_at(folder or path), path, variable, band_axis)
+    path = existing_file(path)
+    if is_archive(path):
+        return open_archive(path, partial(_open_unpacked, variable, band_axis))
+    return open_file(path, variable, band_axis)
+
+
+def _open_only(
+    scenes: list[Path | BandSet], place: Path, variable: str | None, band_axis: int | None
+) -> Cube:
+    if not scenes:
+        raise ReadError(f"No cube was found at {place}. Check the folder or the pattern.")
+    if len(scenes) > 1:
+        raise ReadError(f"{place} holds several cubes: {_listed(scenes)}. Name one.")
+    if isinstance(scenes[0], Path):
+        return _open_path(scenes[0], variable, band_axis)
     if variable is not None:
-        raise OptionError(f"{path.name} has no named variables. Leave out '{variable}'.")
-    cube = _open_image(path, band_axis)
-    return with_enmap_metadata(cube) if ENMAP_IMAGE in path.name.upper() else cube
+        raise OptionError(f"{place.name} has no named variables. Leave out '{variable}'.")
+    return scenes[0].open()
 
 
-def _open_image(path: Path, band_axis: int | None) -> Cube:
-    named = path
-    header_path = path if path.suffix.lower() == ".hdr" else find_header(path)
-    header = read_header(header_path) if header_path else None
-    if header and path == header_path:
-        path = find_data(header, None if describes_tiff(header) else expected_bytes(header))
+def _open_unpacked(name: str | None, band_axis: int | None, top: Path) -> Cube:
+    """`name` picks a member of the archive or, if there is none such, a variable."""
+    if name and ".." not in name and not Path(name).is_absolute():
+        named = [top / name] if is_pattern(top / name) else []
+        if members := sorted(top.rglob(name)):
+            return _open_path((named or members)[0], None, band_axis)
+    scenes = _scenes_under(top)
+    cubes = [s for s in scenes if isinstance(s, BandSet) or s.suffix.lower() not in PICTURES]
+    scenes = cubes or scenes
+    if len(scenes) != 1:
+        raise ReadError(
+            f"{top.name} holds several cubes: {_listed(scenes)}. Name one, as in {top.name}:NAME."
+            if scenes
+            else f"{top.name} holds no cube. If it holds more archives, unpack it first."
+        )
+    return _open_only(scenes, top, name, band_axis)
 
-    start = first_bytes(path)
-    # Raw values can begin with any bytes, so beside a header the name must agree as well.
-    raw = header and not describes_tiff(header) and path.suffix.lower() not in _ENCODED
-    if not raw and start.startswith((*_TIFF, _JPEG_2000)):
-        from cubespot.io.cubes.tiff import open_jpeg2000, open_tiff
 
-        cube = open_tiff(path, band_axis) if start.startswith(_TIFF) else open_jpeg2000(path)
-        return with_header(cube, header, named) if header else cube
-    if not raw and start.startswith(_PICTURES):
-        from cubespot.io.cubes.pictures import open_picture
+def _scenes_under(folder: Path) -> list[Path | BandSet]:
+    if is_zarr(folder) or is_safe_product(folder):
+        return [folder]
+    if image := enmap_image(folder):
+        return [image]
+    here = scenes_at(folder)
+    below = [child for child in sorted(folder.iterdir()) if child.is_dir() and child not in here]
+    return [*here, *(scene for child in below for scene in _scenes_under(child))]
 
-        return open_picture(path)
-    if header:
-        return open_envi(header, path, named)
-    raise ReadError(
-        f"{path.name} is not a cube in a known format (ENVI, TIFF, MATLAB, NumPy, HDF5, NetCDF, "
-        f"PNG or JPEG). If it is ENVI data, put its header {path.stem}.hdr beside it."
-    )
+
+def _listed(scenes: list[Path | BandSet]) -> str:
+    return list_some([(s if isinstance(s, Path) else s.pattern).name for s in scenes])

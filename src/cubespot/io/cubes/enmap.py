@@ -1,4 +1,4 @@
-"""EnMAP products: an image whose bands are described in the METADATA.XML beside it."""
+"""EnMAP and DESIS products: an image whose bands are described in the METADATA.XML beside it."""
 
 import os
 from dataclasses import replace
@@ -8,14 +8,24 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
-from cubespot.io.reading import check_size, list_some, reading, siblings
+from cubespot.io.cubes.masked import stored_dtype
+from cubespot.io.reading import list_some, read_xml, reading, siblings
 from cubespot.io.units import to_bands
 
 ENMAP_IMAGE = "-SPECTRAL_IMAGE"
-MAX_XML_BYTES = 64 * 2**20
 _METADATA = "-METADATA.XML"
 _IMAGE_SUFFIXES = (".tif", ".tiff", ".bsq", ".bil", ".bip", ".jp2")
-_FIELDS = ("wavelengthCenterOfBand", "FWHMOfBand", "GainOfBand", "OffsetOfBand")
+# The element for a band, and in it the centre, width, gain and offset.
+_FIELDS = {
+    "EnMAP": ("bandID", "wavelengthCenterOfBand", "FWHMOfBand", "GainOfBand", "OffsetOfBand"),
+    "DESIS": (
+        "band",
+        "wavelengthCenterOfBand",
+        "wavelengthWidthOfBand",
+        "gainOfBand",
+        "offsetOfBand",
+    ),
+}
 _FILL = -32768.0
 
 
@@ -46,7 +56,7 @@ def with_enmap_metadata(cube: Cube) -> Cube:
     path = siblings(cube.files[0]).get((product + _METADATA).lower())
     if path is None:
         return cube
-    table, level = _band_table(path)
+    table, level, mission = _band_table(path)
     count = cube.shape[2]
     # Level 1B keeps each detector's bands in a file of its own.
     if "_VNIR" in part or "_SWIR" in part:
@@ -59,36 +69,28 @@ def with_enmap_metadata(cube: Cube) -> Cube:
     bands, notes = to_bands(table[:, 0], table[:, 1], "nm")
     radiance = "L1" in (level or product)
     # An image that was converted to floats has had its gains applied already.
-    if cube.source.dtype.kind != "f" and (table[:, 2] != 1).any():
+    if stored_dtype(cube.source).kind != "f" and (table[:, 2] != 1).any():
         cube = replace(cube, gain=table[:, 2], offset=table[:, 3] if table[:, 3].any() else None)
     return replace(
         cube,
         bands=replace(bands, good=cube.bands.good),
         nodata=(0.0 if radiance else _FILL) if cube.nodata is None else cube.nodata,
         quantity="radiance" if radiance else "reflectance",
-        format="EnMAP",
+        format=mission,
         files=(*cube.files, path),
         notes=tuple(notes),
     )
 
 
-def _band_table(path: Path) -> tuple[np.ndarray, str]:
-    """(bands, 4) centres, widths, gains and offsets, and the processing level."""
-    from defusedxml import DefusedXmlException, ElementTree
-
-    check_size(path.name, path.stat().st_size, MAX_XML_BYTES)
-    with reading(path, "EnMAP metadata"):
-        try:
-            root = ElementTree.parse(path).getroot()
-        except DefusedXmlException:
-            raise ReadError(
-                f"{path.name} defines XML entities, which can exhaust memory and which EnMAP "
-                "never uses. Get the original file."
-            ) from None
-        bands = root.findall(".//{*}bandCharacterisation/{*}bandID")
-        defaults = ("nan", "0", "1", "0")
+def _band_table(path: Path) -> tuple[np.ndarray, str, str]:
+    """(bands, 4) centres, widths, gains and offsets; the processing level; and the mission."""
+    root = read_xml(path, "product metadata")
+    mission = "EnMAP" if root.find(".//{*}bandCharacterisation/{*}band") is None else "DESIS"
+    element, *fields = _FIELDS[mission]
+    defaults = ("nan", "0", "1", "0")
+    with reading(path, f"{mission} metadata"):
         table = [
-            [float(band.findtext("{*}" + f, d)) for f, d in zip(_FIELDS, defaults, strict=True)]
-            for band in bands
+            [float(band.findtext("{*}" + f, d)) for f, d in zip(fields, defaults, strict=True)]
+            for band in root.findall(".//{*}bandCharacterisation/{*}" + element)
         ]
-        return np.reshape(table, (-1, 4)), root.findtext("{*}base/{*}level", "").upper()
+    return np.reshape(table, (-1, 4)), root.findtext("{*}base/{*}level", "").upper(), mission

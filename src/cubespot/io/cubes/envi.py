@@ -11,14 +11,14 @@ from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
 from cubespot.core.georef import Georef
+from cubespot.io.cubes.masked import stored_dtype
 from cubespot.io.cubes.scaling import scaling
 from cubespot.io.envi_header import Header
 from cubespot.io.envi_map import parse_map_info
-from cubespot.io.raw import RawSource
+from cubespot.io.raw import INTERLEAVES, RawSource
 from cubespot.io.reading import check_shape, describe_shape
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
-_AXES = {"bsq": (1, 2, 0), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 
 
 def describes_tiff(header: Header) -> bool:
@@ -67,20 +67,37 @@ def _layout(header: Header) -> tuple[tuple[int, int, int], np.dtype, int]:
     return shape, np.dtype("<>"[order] + DATA_TYPES[code]), header.count("header offset", 0)
 
 
+def _frame_offsets(header: Header, kind: str) -> tuple[int, int]:
+    """Bytes before and after each major or minor frame: a step on the first or second axis."""
+    sizes = header.numbers(f"{kind} frame offsets")
+    if sizes is None:
+        return 0, 0
+    if sizes.size != 2 or not ((sizes >= 0) & (sizes < 2**31)).all() or (sizes % 1).any():
+        raise header.error(f"'{kind} frame offsets' must be two counts of bytes")
+    return int(sizes[0]), int(sizes[1])
+
+
 def expected_bytes(header: Header) -> int:
     """How long the data file should be."""
     shape, dtype, offset = _layout(header)
-    return offset + math.prod(shape) * dtype.itemsize
+    axes = INTERLEAVES.get(_interleave(header), INTERLEAVES["bil"])
+    first, second, third = (shape[axes.index(axis)] for axis in range(3))
+    major, minor = (sum(_frame_offsets(header, kind)) for kind in ("major", "minor"))
+    return offset + first * (major + second * (minor + third * dtype.itemsize))
+
+
+def _interleave(header: Header) -> str:
+    return header.text("interleave").lower().strip("\"'")[:3]
 
 
 def envi_source(header: Header, data: Path) -> RawSource:
     """The stored values, once the file's length is known to match the header."""
     shape, dtype, offset = _layout(header)
-    interleave = header.text("interleave").lower().strip("\"'")[:3]
-    interleave = interleave or ("bsq" if shape[2] == 1 else data.suffix.lower()[1:])
-    if interleave not in _AXES:
+    interleave = _interleave(header) or ("bsq" if shape[2] == 1 else data.suffix.lower()[1:])
+    if interleave not in INTERLEAVES:
         raise header.error("'interleave' must be bsq, bil or bip")
-    expected, actual = expected_bytes(header), data.stat().st_size
+    expected = expected_bytes(replace(header, fields=header.fields | {"interleave": interleave}))
+    actual = data.stat().st_size
     # A wrong count is out by at least one line, sample or band.
     least = math.prod(shape) // max(shape) * dtype.itemsize
     if actual != expected and not (0 < actual - expected < least and _is_padding(data, expected)):
@@ -90,9 +107,11 @@ def envi_source(header: Header, data: Path) -> RawSource:
             + ("Copy it again if it was cut short, or check" if actual < expected else "Check")
             + f" lines, samples, bands, data type and header offset in {header.path.name}."
         )
-    axes = _AXES[interleave]
+    axes = INTERLEAVES[interleave]
     stored = tuple(shape[axes.index(axis)] for axis in range(3))
-    return RawSource.packed(data, offset, dtype, stored, axes)
+    major, minor = (_frame_offsets(header, kind) for kind in ("major", "minor"))
+    start = offset + major[0] + minor[0]
+    return RawSource.packed(data, start, dtype, stored, axes, (sum(major), sum(minor)))
 
 
 def _is_padding(data: Path, start: int) -> bool:
@@ -108,7 +127,9 @@ def with_header(cube: Cube, header: Header, named: Path) -> Cube:
         if describes_tiff(header):
             raise header.error(f"the size is not that of the TIFF, {describe_shape(cube.shape)}")
         return cube
-    if not describes_tiff(header) and header.number("data type") != _code(cube.source.dtype):
+    if not describes_tiff(header) and header.number("data type") != _code(
+        stored_dtype(cube.source)
+    ):
         return cube
     files = tuple(dict.fromkeys((named, *cube.files, header.path)))
     return _described(replace(cube, files=files), header)
@@ -130,7 +151,7 @@ def _described(cube: Cube, header: Header) -> Cube:
         bands = replace(bands, good=cube.bands.good & (bands.good is None or bands.good))
     gain, offset = cube.gain, cube.offset
     if gain is None and offset is None:
-        gain, offset = scaling(header, cube.shape[2], cube.source.dtype)
+        gain, offset = scaling(header, cube.shape[2], stored_dtype(cube.source))
     return replace(
         cube,
         bands=bands,

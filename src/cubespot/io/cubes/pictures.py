@@ -10,10 +10,12 @@ from cubespot.core.bands import Bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError, ReadError
 from cubespot.core.source import Source
+from cubespot.io.cubes.masked import MaskedSource, judge_alpha
 from cubespot.io.reading import first_bytes, reading
 
 MAX_PICTURE_PIXELS = 80_000_000
 _GREY_MODES = {"1": "u1", "L": "u1", "LA": "u1", "I;16": "u2", "I": "i4"}
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 @dataclass
@@ -29,7 +31,7 @@ class PictureSource(Source):
 
     def read(self, rows: slice, cols: slice) -> np.ndarray:
         with reading(self.path, "a picture"):
-            mode = "RGB" if self.shape[2] == 3 else "L" if self.dtype == np.uint8 else None
+            mode = _MODES[self.shape[2]] if self.dtype == np.uint8 else None
             values = _decoded(self.path, self.path.stat().st_mtime_ns, mode)
         return values[rows, cols].astype(self.dtype, copy=False)
 
@@ -44,7 +46,7 @@ def _decoded(path: Path, modified: int, mode: str | None) -> np.ndarray:
 
 
 def open_picture(path: Path) -> Cube:
-    """A grey picture has one band and any other has red, green and blue."""
+    """A grey picture has one band and any other has three, besides an alpha band that is data."""
     from PIL import JpegImagePlugin, PngImagePlugin
 
     start = first_bytes(path)
@@ -57,15 +59,27 @@ def open_picture(path: Path) -> Cube:
             f"{path.name} has {rows * cols:,} pixels; the limit for PNG and JPEG is "
             f"{MAX_PICTURE_PIXELS:,}. Save it as a TIFF."
         )
-    source: Source
     if png and start[24] == 16 and mode not in _GREY_MODES:  # Pillow would keep only 8 bits
-        from cubespot.io.cubes.gdal import gdal_source
+        from cubespot.io.cubes.gdal import open_gdal
 
-        source = gdal_source(path, "PNG")
-    else:
-        count = 1 if mode in _GREY_MODES else 3
-        source = PictureSource(path, (rows, cols, count), np.dtype(_GREY_MODES.get(mode, "u1")))
-    return Cube(source, format="PNG" if png else "JPEG", files=(path,))
+        return open_gdal(path, "PNG")
+    count = (1 if mode in _GREY_MODES else 3) + (mode in ("LA", "RGBA"))
+    source = PictureSource(path, (rows, cols, count), np.dtype(_GREY_MODES.get(mode, "u1")))
+    cube = Cube(source, format="PNG" if png else "JPEG", files=(path,))
+    if mode not in ("LA", "RGBA"):
+        return cube
+    if source.read(slice(0, rows), slice(0, cols))[..., -1].min() == 255:
+        return replace(cube, source=replace(source, shape=(rows, cols, count - 1)))
+    alpha, note = judge_alpha(source, count - 1)
+    return replace(cube, source=MaskedSource(source, alpha) if alpha else source, notes=(note,))
+
+
+def palette_indices(path: Path) -> np.ndarray | None:
+    """The (rows, cols) entries that a PNG takes from its palette; None if it has no palette."""
+    from PIL import Image
+
+    with reading(path, "a picture"), Image.open(path, formats=("PNG",)) as picture:
+        return np.asarray(picture) if picture.mode == "P" else None
 
 
 @dataclass

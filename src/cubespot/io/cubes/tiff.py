@@ -1,6 +1,7 @@
 """TIFF: GeoTIFFs with their bands in one page, and stacks with a page for each band."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ import tifffile
 from cubespot.core.cube import Cube
 from cubespot.core.errors import ReadError
 from cubespot.core.source import ArraySource, Source
+from cubespot.io.cubes.band_axis import is_plainly_less, unexplained_by_axis
 from cubespot.io.cubes.labelled import cube_axes
+from cubespot.io.envi_header import wavelengths_in_names
 from cubespot.io.raw import RawSource
 from cubespot.io.reading import MAX_BANDS, check_size, reading
-from cubespot.io.units import without_markers
+from cubespot.io.units import to_bands
 from cubespot.io.variables import check_real
-
-_FEW = 4
 
 # It logs every tag that it finds odd; what matters is raised.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -32,24 +33,35 @@ def open_tiff(path: Path, band_axis: int | None) -> Cube:
         dtype = first.dtype.newbyteorder(file.byteorder)
         _check_complete(pages, path)
         if len(pages) > 1:
-            return _open_stack(path, pages, dtype, band_axis, as_array=file.is_shaped)
+            cube = _open_stack(path, pages, dtype, band_axis, as_array=file.is_shaped)
+            return _with_channels(cube, file)
 
     from cubespot.io.cubes.gdal import open_gdal
 
-    cube = open_gdal(path, "GTiff")
     if not _is_plain(first):
-        return cube
-    rows, cols, count = cube.shape
+        return open_gdal(path, "GTiff")
+    shape = rows, cols, count = first.imagelength, first.imagewidth, first.samplesperpixel
     by_pixel = first.planarconfig == tifffile.PLANARCONFIG.CONTIG
-    stored, axes = (cube.shape, (0, 1, 2)) if by_pixel else ((count, rows, cols), (1, 2, 0))
-    return replace(cube, source=RawSource.packed(path, first.dataoffsets[0], dtype, stored, axes))
+    stored, axes = (shape, (0, 1, 2)) if by_pixel else ((count, rows, cols), (1, 2, 0))
+    return open_gdal(
+        path, "GTiff", RawSource.packed(path, first.dataoffsets[0], dtype, stored, axes)
+    )
 
 
-def open_jpeg2000(path: Path) -> Cube:
-    """Open a JPEG 2000 image, one of the forms in which EnMAP is delivered."""
-    from cubespot.io.cubes.gdal import open_gdal
-
-    return replace(open_gdal(path, "JP2OpenJPEG"), format="JPEG 2000")
+def _with_channels(cube: Cube, file: tifffile.TiffFile) -> Cube:
+    """Take wavelengths from the channels of an OME-TIFF, or the slice labels of ImageJ."""
+    ome = " ".join(re.findall(r"<(?:\w+:)?Channel\s[^>]*>", file.ome_metadata or ""))
+    labels = (file.imagej_metadata or {}).get("Labels", [])
+    for names in (
+        re.findall(r'\sName="([^"]*)"', ome),
+        re.findall(r'\sEmissionWavelength="([^"]*)"', ome),
+        labels if isinstance(labels, list) else [],
+    ):
+        centres, units = wavelengths_in_names(names)
+        if centres is not None and len(centres) == cube.shape[2]:
+            bands, notes = to_bands(centres, None, units)
+            return replace(cube, bands=bands, notes=(*cube.notes, *notes))
+    return cube
 
 
 def _image_pages(file: tifffile.TiffFile, path: Path) -> list[Any]:
@@ -130,8 +142,8 @@ def _stack_source(path: Path, pages: list[Any], dtype: np.dtype) -> Source:
     from cubespot.io.cubes.gdal import GdalSource
 
     chunk = (min(first.chunks[0], shape[0]), min(first.chunks[-1], shape[1]))
-    starts = tuple(page.offset for page in pages)
-    return GdalSource(path, "GTiff", shape, first.dtype, chunk, pages=starts)
+    parts = tuple(f"GTIFF_DIR:off:{page.offset}:{path}" for page in pages)
+    return GdalSource(path, "GTiff", shape, first.dtype, chunk, parts=parts)
 
 
 def _whole(source: Source) -> np.ndarray:
@@ -141,21 +153,11 @@ def _whole(source: Source) -> np.ndarray:
 def _pages_are_rows(source: Source) -> bool:
     """Whether a saved array is (rows, cols, bands), not (bands, rows, cols).
 
-    A few spectra explain nearly all of a cube, but a few rows or columns do not. Where the values
-    do not tell, the image is taken to be square if it can be.
+    Where the values do not tell, the image is taken to be square if it can be.
     """
     height, width, pages = source.shape
-    if isinstance(source, RawSource) and min(source.shape) > 2 * _FEW:
-        sample = _whole(source)[tuple(slice(0, n, -(-n // 32)) for n in source.shape)]
-        sample = np.nan_to_num(without_markers(sample))
-        by_width, by_page = (_unexplained(np.moveaxis(sample, axis, 0)) for axis in (1, 2))
-        if max(by_width, by_page) > 5 * min(by_width, by_page) + 1e-6:
+    if isinstance(source, RawSource) and (shares := unexplained_by_axis(source)):
+        _, by_width, by_page = shares
+        if is_plainly_less(*sorted((by_width, by_page))):
             return by_width < by_page
     return pages == height != width
-
-
-def _unexplained(slices: np.ndarray) -> float:
-    """The share of energy in each component after the first few, along the first axis."""
-    flat = slices.reshape(len(slices), -1)
-    energies = np.linalg.eigvalsh(flat @ flat.T)
-    return float(energies[:-_FEW].mean() / max(energies.mean(), 1e-30))
