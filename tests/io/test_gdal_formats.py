@@ -24,6 +24,7 @@ from rasters import GRID, raster
 from cubespot.core.errors import MismatchError, ReadError
 from cubespot.core.georef import Georef
 from cubespot.info import describe
+from cubespot.io.cubes.confinement import dataset
 from cubespot.io.finding import expand, is_many
 from cubespot.io.masks import read_mask
 from cubespot.io.opening import open_cube
@@ -74,6 +75,32 @@ def test_what_gdal_writes(tmp_path, values, name, driver):
     assert len(expand([tmp_path])) == 1
     if driver in ("HFA", "EHdr", "PCIDSK", "ERS", "RRASTER"):
         assert_allclose(cube.georef.transform, GRID)
+
+
+@pytest.mark.parametrize(
+    ("name", "driver"),
+    [
+        ("a.asc", "AAIGrid"),
+        ("a.grd", "GSAG"),
+        ("a.grd", "GSBG"),
+        ("a.grd", "GS7BG"),
+        ("a.rst", "RST"),
+        ("a.sdat", "SAGA"),
+        ("a.map", "PCRaster"),
+        ("a.grb", "GRIB"),
+        ("a.kro", "KRO"),
+        ("a.bmp", "BMP"),
+        ("a.gif", "GIF"),
+        ("a.webp", "WEBP"),
+        ("a.pgm", "PNM"),
+    ],
+)
+def test_simple_grids_and_pictures(tmp_path, values, name, driver):
+    options = {"WEBP": {"LOSSLESS": "YES"}, "PCRaster": {"PCRASTER_VALUESCALE": "VS_NOMINAL"}}
+    image = values[..., : 3 if driver == "WEBP" else 1].astype(
+        "i4" if driver == "PCRaster" else "u1"
+    )
+    assert_reads(converted(tmp_path, image, name, driver, **options.get(driver, {})), image)
 
 
 def test_erdas_lan_as_spy_reads_it(tmp_path, values):
@@ -285,6 +312,22 @@ def test_overviews_elsewhere_are_never_followed(tmp_path, values, server):
     )
     with pytest.raises(ReadError, match="OVERVIEW_FILE"):
         open_cube(path)
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.xml", "PDS4"), ("a.lbl", "ISIS3")])
+def test_a_label_never_leads_to_a_service(tmp_path, values, server, name, driver):
+    options = {"IMAGE_FORMAT" if driver == "PDS4" else "DATA_LOCATION": "GEOTIFF"}
+    label = converted(tmp_path, values, name, driver, **options)
+    (tmp_path / "a.tif").write_text(service(server))
+    with pytest.raises(ReadError, match=r"only wraps|cut short"):
+        open_cube(label)
+
+
+def test_gdal_is_offline_even_for_a_driver_that_is_not_listed(tmp_path, server):
+    (tmp_path / "a.xml").write_text(service(server))
+    for name, driver in ((tmp_path / "a.xml", "WMTS"), (f"/vsicurl/{server}/a.tif", "GTiff")):
+        with pytest.raises(rasterio.RasterioIOError), dataset(name, driver):
+            pass
 
 
 def test_labels_lead_nowhere_else(tmp_path, values):

@@ -28,7 +28,11 @@ _SETTINGS = {
 # GDAL opens these with whichever driver claims them, the web services' included.
 _SIDECARS = (".ovr", ".msk", ".aux")
 # And so it opens the file that a label with one of these words points to.
-_HANDING_ON = {"PDS": rb"compressed_file", "ISIS3": rb"geotiff", "ERS": rb"translated"}
+_HANDING_ON = {
+    "PDS": rb"compressed_file",
+    "ISIS3": rb"geotiff|\^core\s*=[^=]*\.tif",
+    "ERS": rb"translated",
+}
 _LABEL_BYTES = 16 * 2**20
 
 

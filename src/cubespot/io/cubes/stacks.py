@@ -81,6 +81,8 @@ def stack(layers: Sequence[Cube], left_out: Sequence[str] = ()) -> Cube:
         notes.append(f"Left out, as not among its bands: {list_some(left_out)}.")
     if coarse := [layer.name for layer in layers if layer.shape != finest.shape]:
         notes.append(f"Coarser pixels are repeated, in {list_some(coarse)}.")
+    if finest.georef is None and _MICASENSE_NAME.fullmatch(finest.files[0].stem):
+        notes.append("The bands are used as they are: align those of a camera with several lenses.")
     bands, said = _bands(layers)
     gain = np.array([1.0 if layer.gain is None else layer.gain[0] for layer in layers])
     offset = np.array([0.0 if layer.offset is None else layer.offset[0] for layer in layers])
