@@ -88,16 +88,16 @@ def _placed(
     marked: np.ndarray, own: Georef, shape: tuple[int, ...], georef: Georef, name: str
 ) -> np.ndarray:
     """What a mask holds under the centre of each pixel of an image."""
-    from rasterio import Affine
     from rasterio.warp import transform
 
+    grid = np.reshape(own.transform, (2, 3))
     placed, reached = np.zeros(shape, bool), False
     for start in range(0, placed.size, _PLACED_AT_ONCE):
         pixels = np.arange(start, min(start + _PLACED_AT_ONCE, placed.size))
         x, y = georef.to_map(pixels // shape[1] + 0.5, pixels % shape[1] + 0.5)
         if own.crs and georef.crs and own.crs != georef.crs:
             x, y = np.array(transform(georef.crs, own.crs, x, y))
-        cols, rows = ~Affine(*own.transform) * (x, y)
+        cols, rows = np.linalg.solve(grid[:, :2], np.array([x, y]) - grid[:, 2:])
         inside = (rows >= 0) & (rows < marked.shape[0]) & (cols >= 0) & (cols < marked.shape[1])
         placed.flat[pixels[inside]] = marked[rows[inside].astype(int), cols[inside].astype(int)]
         reached |= inside.any()
