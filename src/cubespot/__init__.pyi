@@ -1,4 +1,5 @@
 from .background.background import Background as Background
+from .converting import convert as convert
 from .core.cube import Cube as Cube
 from .core.errors import CubespotError as CubespotError
 from .core.spectrum import Spectrum as Spectrum

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 
 from cubespot.core.errors import MismatchError
+from cubespot.core.resampling import resample, widths_from_spacing
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.opening import open_cube
 from cubespot.spectral.reconcile import reconcile
-from cubespot.spectral.resampling import resample, widths_from_spacing
 
 NM = np.arange(420.0, 2400, 10)
 FINE = np.arange(350.0, 2501)
@@ -127,7 +127,7 @@ def test_a_library_shares_one_scale_and_skips_short_spectra(pixels):
     assert any("'s3' is skipped" in note for note in fitted.notes)
 
 
-def test_reflectance_against_radiance_is_refused(pixels):
+def test_no_factor_relates_reflectance_to_radiance(pixels):
     for target in (Spectrum(paint(NM), quantity="reflectance"), Spectrum(paint(NM))):
         with pytest.raises(MismatchError, match="radiance"):
             fit(target, pixels * 100, quantity="radiance")

@@ -15,6 +15,7 @@ COMMANDS = {
     "Start here": {
         "demo": "Simulate a scene, search it and show the result.",
         "info": "Say what a cube, library, dataset or model is.",
+        "convert": "Write a cube, calibrated, as GeoTIFF or ENVI.",
     },
     "Find a material": {
         "detect": "Score a cube against a spectrum and list the detections.",

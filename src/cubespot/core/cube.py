@@ -1,5 +1,6 @@
 """A hyperspectral image: the one place where scale, bad bands and no-data are applied."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from cubespot.core.spectrum import Quantity
 from cubespot.core.validity import Limits, Validity
 
 ALL = slice(None)
+_STRIP_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +61,7 @@ class Cube:
     """One line for each decision made while opening it."""
     scale_given: bool = False
     """Whether the user has vouched for the gain."""
+    offset_given: bool = False
     rule: Validity | None = None
     """Set by `screened`, so that every window of this cube is judged alike."""
 
@@ -106,6 +109,29 @@ class Cube:
         offset = None if self.offset is None else self.offset * factor
         return replace(self, gain=gain * factor, offset=offset)
 
+    def also_from(self, *paths: Path) -> "Cube":
+        """Count files among the inputs, unless one would then be taken for the cube's own name."""
+        more = (path.absolute() for path in paths)
+        return replace(self, files=(*self.files, *more)) if self.files else self
+
+    def corrected(self, gain: np.ndarray, offset: np.ndarray, good: np.ndarray) -> "Cube":
+        """The cube in reflectance, which is `values * gain + offset` in the `good` bands."""
+        cube, _ = self.screened(allow_empty=True)
+        assert cube.rule is not None
+        gain, offset = np.where(good, gain, 1), np.where(good, offset, 0)
+        lost = {"no reflectance can be had": np.flatnonzero(cube.usable & ~good)}
+        dropped = cube.rule.dropped | {why: bands for why, bands in lost.items() if bands.size}
+        return replace(
+            cube,
+            gain=gain if cube.gain is None else gain * cube.gain,
+            offset=offset if cube.offset is None else offset + gain * cube.offset,
+            bands=replace(cube.bands, good=good & cube.usable),
+            rule=replace(cube.rule, dropped=dropped),
+            quantity="reflectance",
+            scale_given=True,
+            offset_given=True,
+        )
+
     def __repr__(self) -> str:
         return f"<Cube {self.name}: {' x '.join(map(str, self.shape))}, {self.source.dtype}>"
 
@@ -137,6 +163,14 @@ class Cube:
     def read(self, rows: slice = ALL, cols: slice = ALL) -> np.ndarray:
         """A (rows, cols, bands) float32 window of all bands, scaled, with NaN for no data."""
         return self.read_and_count(rows, cols)[0]
+
+    def strips(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """`read` the whole cube a few rows at a time. Yields those rows and their values."""
+        (rows, cols, bands), height = self.shape, self.source.chunk[0]
+        height *= max(_STRIP_VALUES // (cols * bands * height), 1)
+        for top in range(0, rows, height):
+            strip = slice(top, min(top + height, rows))
+            yield strip, self.read(strip)
 
     def read_and_count(self, rows: slice = ALL, cols: slice = ALL) -> tuple[np.ndarray, int]:
         """As `read`, and how many of those pixels held extreme values."""

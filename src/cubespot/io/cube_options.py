@@ -27,6 +27,16 @@ class CubeOptions(Options):
     spaced bands (400:1000), or a file that lists them."""
     scale: float | None = Field(default=None, gt=1e-30, lt=1e30)
     """Multiply stored values by this, such as 0.0001, in place of the file's own scale."""
+    offset: float | None = Field(default=None, gt=-1e30, lt=1e30)
+    """Then add this, such as -0.1, in place of the file's own offset."""
+    white: FileOrObject = None
+    """The white reference of raw counts: a scan, a spectrum, or a white panel in the scene as
+    ROW,COL, as 10:20,30:40 or as a mask. One beside the cube is found, unless this is none."""
+    dark: FileOrObject = None
+    """The dark reference of raw counts, given in the same ways."""
+    surface: tuple[str, ...] = ()
+    """Calibrate by the empirical line: PIXELS=REFLECTANCE, such as 10:20,30:40=tarp.csv or
+    5,7=0.04. Give it for two or more surfaces."""
     nodata: float | None = None
     """The stored value that marks missing data, in place of the file's own."""
     valid_range: str | None = None
@@ -46,6 +56,11 @@ class CubeOptions(Options):
     """The cell size of a snapshot camera's mosaic: 4 makes 16 bands of each 4 x 4 cell."""
     mosaic_offset: str | None = None
     """The row and column at which the first whole mosaic cell starts: 0,2."""
+
+    @field_validator("surface", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
 
     @field_validator("nodata", mode="before")
     @classmethod

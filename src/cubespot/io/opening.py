@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from cubespot.core.cube import Cube
+from cubespot.io.calibration.references import calibrated
 from cubespot.io.cubes.dispatch import open_source
 
 Image: TypeAlias = str | PathLike[str] | ArrayLike
@@ -23,6 +24,10 @@ def open_cube(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -49,8 +54,12 @@ def open_cube(
         The axis of a plain array that holds the bands.
     wavelengths
         Band centres in nm or micrometres, or a file that lists them.
-    scale
-        Multiplies the stored values.
+    scale, offset
+        The values are `stored * scale + offset`.
+    white, dark
+        References that turn raw counts into reflectance; see docs/units.md.
+    surface
+        "PIXELS=REFLECTANCE" for each known surface of an empirical line.
     nodata
         The stored value that marks missing data.
     valid_range
@@ -78,8 +87,10 @@ def open_cube(
     ((1, 2, 3), array([450., 550., 650.]), array([0.04, 0.05, 0.06], dtype=float32))
     """
     keywords = dict(locals())
-    if all(value is None for name, value in keywords.items() if name != "source"):
-        return open_source(source)
+    given = [value for name, value in keywords.items() if name not in ("source", "surface")]
+    if not surface and all(value is None for value in given):
+        cube = open_source(source)
+        return cube if cube is source else calibrated(cube)
 
     # Declaring the options imports pydantic, which takes longer than opening most files.
     from cubespot.io.cube_options import CubeOptions
@@ -87,4 +98,4 @@ def open_cube(
 
     options = CubeOptions.pick(keywords)
     cube = open_source(source, variable=options.variable, band_axis=options.band_axis)
-    return apply_options(cube, options)
+    return apply_options(cube, options, find_references=cube is not source)

@@ -2,31 +2,31 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError
+from cubespot.io.calibration.references import calibrated
 from cubespot.io.cube_options import CubeOptions, parse_limits, parse_ranges, parse_window
 from cubespot.io.cubes.pictures import unpack_mosaic
 from cubespot.io.reading import describe_shape, split_selector
 from cubespot.io.units import to_bands
 
 
-def apply_options(cube: Cube, options: CubeOptions) -> Cube:
+def apply_options(cube: Cube, options: CubeOptions, *, find_references: bool) -> Cube:
     """The cube as the user describes it."""
     cube = replace(cube, rule=None)
-    if options.mosaic:
-        top, left = map(int, (options.mosaic_offset or "0,0").split(","))
-        cube = unpack_mosaic(cube, options.mosaic, (top, left))
-    elif options.mosaic_offset:
-        raise OptionError("--mosaic-offset needs --mosaic.")
+    cube = _unpacked(cube, options)
     if options.wavelengths:
         cube = _with_wavelengths(cube, options.wavelengths)
     if options.scale is not None:
         cube = replace(cube, gain=np.full(cube.shape[2], options.scale), scale_given=True)
+    if options.offset is not None:
+        offset = np.full(cube.shape[2], options.offset) if options.offset else None
+        cube = replace(cube, offset=offset, offset_given=True)
     if options.nodata is not None:
         cube = replace(cube, nodata=options.nodata)
     if options.valid_range:
@@ -35,6 +35,15 @@ def apply_options(cube: Cube, options: CubeOptions) -> Cube:
         cube = replace(cube, quantity=options.quantity)
     if options.drop_bands or options.drop_wavelengths:
         cube = _without_bands(cube, options)
+    if options.surface:
+        from cubespot.io.calibration.surfaces import by_empirical_line
+
+        if options.white is not None or options.dark is not None:
+            raise OptionError("Calibrate by --surface, or by --white and --dark, but not by both.")
+        cube = by_empirical_line(cube, options.surface)
+    else:
+        unpack = partial(_unpacked, options=options)
+        cube = calibrated(cube, options.white, options.dark, unpack, find=find_references)
     if options.mask is not None:
         cube = _masked(cube, options.mask)
     if options.window:
@@ -44,6 +53,15 @@ def apply_options(cube: Cube, options: CubeOptions) -> Cube:
                 f"The window {options.window} holds no pixel of {whole.name}, which has "
                 f"{describe_shape(whole.shape[:2])} rows and columns."
             )
+    return cube
+
+
+def _unpacked(cube: Cube, options: CubeOptions) -> Cube:
+    if options.mosaic:
+        top, left = map(int, (options.mosaic_offset or "0,0").split(","))
+        return unpack_mosaic(cube, options.mosaic, (top, left))
+    if options.mosaic_offset:
+        raise OptionError("--mosaic-offset needs --mosaic.")
     return cube
 
 
@@ -61,7 +79,7 @@ def _with_wavelengths(cube: Cube, text: str) -> Cube:
 
         path, variable = split_selector(text)
         bands, notes = read_axis(path, variable)
-        cube = _also_from(cube, path)
+        cube = cube.also_from(path)
     if bands.wavelengths is None:
         raise OptionError("--wavelengths must give band centres in nm or micrometres.")
     if (given := bands.wavelengths.size) != count:
@@ -103,10 +121,5 @@ def _masked(cube: Cube, source: Any) -> Cube:
     if not mask.any():
         raise MismatchError("The mask is zero everywhere, so no pixel would be left to search.")
     if isinstance(source, str | os.PathLike):
-        cube = _also_from(cube, split_selector(source)[0])
+        cube = cube.also_from(split_selector(source)[0])
     return replace(cube, mask=mask if cube.mask is None else mask & cube.mask)
-
-
-def _also_from(cube: Cube, path: Path) -> Cube:
-    """Count a file among the inputs, unless it would then be taken for the cube's own name."""
-    return replace(cube, files=(*cube.files, path.absolute())) if cube.files else cube

@@ -1,6 +1,7 @@
 """Find a material: from a cube and a target to a `Result`."""
 
 import time
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -25,7 +26,9 @@ from cubespot.materials.detectors.registry import DEFAULT_METHOD, METHOD_OPTIONS
 from cubespot.materials.query import Asked, Targets, Wanted
 from cubespot.materials.result import Result
 from cubespot.materials.selection import ListOptions
+from cubespot.spectral.atmosphere import to_reflectance
 from cubespot.spectral.bands import Sensor
+from cubespot.spectral.reconcile import RadianceError
 from cubespot.spectral.units import brightness
 
 SCENE, BATCH = "scene", "batch"
@@ -84,6 +87,10 @@ def detect(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -128,8 +135,8 @@ def detect(
     seed, device, timestep, epochs, gaussians, superpixels, diffusion_mode, repeats, \
 segmentation, suppression
         For the diffusion methods; see docs/diffusion.md.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`.
 
     Returns
@@ -171,7 +178,13 @@ def run_search(
     opened, sample = opened.screened()
 
     if detector.needs_target:
-        wanted = asked.wanted(opened, sample, search.target_scale)
+        try:
+            wanted = asked.wanted(opened, sample, search.target_scale)
+        except RadianceError:
+            if shared is not None:  # its statistics would be in other units
+                raise
+            opened, sample = to_reflectance(opened).screened()
+            wanted = asked.wanted(opened, sample, search.target_scale)
     else:
         unused = f"{search.method} finds anything unusual: the target was not used."
         wanted = Wanted(np.empty((0, opened.shape[2])), ("anomaly",), (unused,) * asked.sources)

@@ -37,7 +37,7 @@ from cubespot.runs.batch import Outcome, Plan, find_scenes, run_batch
 from cubespot.runs.job import Job, run_job
 
 OptionsT = TypeVar("OptionsT", bound=Options)
-_NAMING_FILES = {"target", "target_mask", "reject", "mask", "wavelengths", "truth"}
+_NAMING_FILES = {"target", "target_mask", "reject", "mask", "wavelengths", "truth", "white", "dark"}
 
 
 class TargetOptions(Options):

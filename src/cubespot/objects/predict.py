@@ -16,7 +16,7 @@ from cubespot.core.options import Options
 from cubespot.core.progress import log
 from cubespot.io.cube_options import CubeOptions
 from cubespot.io.finding import is_many
-from cubespot.io.opening import Image, Numbers, Ranges, Spans, open_cube
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cube
 from cubespot.objects.boxes import Boxes
 from cubespot.objects.loading import load_model, model_file
 from cubespot.objects.predictor import Model
@@ -80,6 +80,10 @@ def predict(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -109,8 +113,8 @@ def predict(
         As for `Model.predict`.
     report
         Write report.html and overview.png.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`.
 
     Returns

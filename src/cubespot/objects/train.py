@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from cubespot.core.extras import require_extra
 from cubespot.core.progress import log
 from cubespot.io.cube_options import CubeOptions
 from cubespot.io.labels import Dataset, has_validation, read_dataset
-from cubespot.io.opening import Image, Numbers, Ranges, Spans
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans
 from cubespot.objects.training.options import TrainOptions
 from cubespot.objects.training.run import Run, RunFolder
 from cubespot.runs.folder import locked
@@ -44,6 +45,10 @@ def train(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -83,8 +88,8 @@ def train(
         In place of what the preset and the boxes choose.
     scl, sgg, sda, top_k, streams
         The paper's modules; see docs/sdcm.md.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`.
 
     Returns

@@ -1,6 +1,7 @@
 """Measure a box detector on labelled cubes."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ from cubespot.core.files import is_signed
 from cubespot.core.progress import log, progress
 from cubespot.io.cube_options import CubeOptions
 from cubespot.io.labels import Dataset, Sample, read_dataset
-from cubespot.io.opening import Image, Numbers, Ranges, Spans
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans
 from cubespot.objects import figures
 from cubespot.objects.loading import load_model
 from cubespot.objects.metrics import BoxMetrics, evaluate_boxes
@@ -38,6 +39,10 @@ def validate(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -69,8 +74,8 @@ def validate(
         As for `Model.predict`.
     device
         cpu, cuda or cuda:N.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`.
 
     Returns

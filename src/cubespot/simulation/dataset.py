@@ -16,7 +16,7 @@ from cubespot.core.files import is_signed
 from cubespot.core.options import Options
 from cubespot.core.progress import progress
 from cubespot.io.cube_options import CubeOptions
-from cubespot.io.opening import Image, Numbers, Ranges, Spans
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans
 from cubespot.io.rasters import write_raster
 from cubespot.runs.folder import locked, staged
 from cubespot.simulation.camouflage import CLASSES, WAVELENGTHS, camouflage_scene
@@ -121,6 +121,10 @@ def simulate(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -157,8 +161,8 @@ def simulate(
         Multiplies the spectra to reach the background's units, if they cannot be worked out.
     seed
         The same seed gives the same set.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`, for the backgrounds.
 
     Returns

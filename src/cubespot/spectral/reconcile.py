@@ -9,21 +9,22 @@ import numpy as np
 from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, OptionError
+from cubespot.core.resampling import on_bands
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.reading import describe_shape, list_some
 from cubespot.io.units import to_bands, without_markers
-from cubespot.spectral.resampling import matching_samples, resample, widths_from_spacing
+from cubespot.spectral.atmosphere import shows_atmosphere
+from cubespot.spectral.encoding import check_encoding
 from cubespot.spectral.units import LIKE_A_PIXEL, SceneScale, distance, peaks, scale_factor
 
 _MIN_BANDS, _MIN_SHARE = 3, 0.05
 _BAND_BY_BAND = "taken band by band, since the cube has no wavelengths"
 _LIBRARY_SHARE = 0.8
 """Of the bands that a library's typical spectrum covers, at least this share stays in use."""
-# Oxygen and water vapour: (nm inside the absorption, nm beside it, the most that radiance keeps).
-_ABSORPTIONS = (
-    ((758, 767), (740, 752), (773, 785), 0.85),
-    ((928, 955), (860, 885), (995, 1050), 0.65),
-)
+
+
+class RadianceError(MismatchError):
+    """A target in reflectance met a cube in radiance, which must be corrected first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,18 +133,8 @@ def _fit_axis(
     notes += said
     if bands.wavelengths is None or cube.wavelengths is None:
         return _by_position(values, first, cube, live)
-    axis, centres = bands.wavelengths, cube.wavelengths
-    if bands.good is not None:
-        axis, values = axis[bands.good], values[:, bands.good]
-    if (samples := matching_samples(axis, centres)) is not None:
-        same = np.array_equal(samples, np.arange(axis.size))
-        how = "" if same else "matched to the cube's bands by wavelength, without resampling"
-        return np.where(samples >= 0, values[:, samples], np.nan), how
-    fwhm = widths_from_spacing(centres) if cube.bands.fwhm is None else cube.bands.fwhm
-    how = "sorted by wavelength and " if (np.diff(axis) < 0).any() else ""
-    how += "resampled to the cube's bands with Gaussian responses"
-    how += ", as wide as the band spacing" if cube.bands.fwhm is None else " of their stated widths"
-    return resample(values, axis, centres, fwhm), how
+    good = slice(None) if bands.good is None else bands.good
+    return on_bands(values[:, good], bands.wavelengths[good], cube.bands)
 
 
 def _by_position(
@@ -225,14 +216,30 @@ def _factor(
 ) -> float:
     """The spectrum's scale factor, once it is known to measure the same thing as the cube."""
     cube, label = scene.cube, f"'{spectrum.name}'"
-    if {spectrum.quantity, cube.quantity} == {"reflectance", "radiance"}:
-        raise _different_quantities(f"{label} is {spectrum.quantity}", f"is {cube.quantity}", cube)
+    if (spectrum.quantity, cube.quantity) == ("radiance", "reflectance"):
+        raise MismatchError(
+            f"{label} is radiance, but {cube.name} is reflectance, and no factor relates the two. "
+            "Use a reflectance spectrum, or take the target from the cube with --target-pixel. "
+            "If the cube is misjudged, say what it is with --quantity."
+        )
+    if (spectrum.quantity, cube.quantity) == ("reflectance", "radiance"):
+        raise _radiance(label, "is radiance", cube)
     if given is not None or len(scene.pixels) == 0:
         return given or 1.0
+    if scene.typical and (target <= 0).all() and not distance(target, scene.pixels) < LIKE_A_PIXEL:
+        raise MismatchError(
+            f"{label} is negative throughout, as a gas's absorption spectrum is. That is a change "
+            "to the ground's spectrum, and cubespot finds only surfaces. Give a reflectance."
+        )
     if spectrum.quantity != "radiance" and (sign := _sign_of_radiance(target, scene)):
-        raise _different_quantities(f"{label} looks like reflectance", sign, cube)
+        raise _radiance(label, sign, cube)
     is_fraction = spectrum.quantity == "reflectance" and bool(peaks(target) <= 1)
-    return scale_factor(target, scene, label, is_fraction=is_fraction)
+    factor = scale_factor(target, scene, label, is_fraction=is_fraction)
+    if spectrum.quantity != "radiance":
+        check_encoding(
+            factor * target, scene, converted=factor > 1 or spectrum.quantity is not None
+        )
+    return factor
 
 
 def _sign_of_radiance(target: np.ndarray, scene: SceneScale) -> str | None:
@@ -242,24 +249,13 @@ def _sign_of_radiance(target: np.ndarray, scene: SceneScale) -> str | None:
         sign = "is radiance"
     elif cube.quantity != "reflectance" and cube.wavelengths is not None:
         centres = cube.wavelengths[scene.used]
-        if _shows_atmosphere(scene.mean, centres) and not _shows_atmosphere(target, centres, 1.15):
+        if shows_atmosphere(scene.mean, centres) and not shows_atmosphere(target, centres, 1.15):
             sign = "has the oxygen and water absorptions of radiance"
     return None if sign and distance(target, scene.pixels) < LIKE_A_PIXEL / 5 else sign
 
 
-def _shows_atmosphere(values: np.ndarray, centres: np.ndarray, slack: float = 1.0) -> bool:
-    """Whether a spectrum dips at both 760 and 940 nm, as sunlight does after the atmosphere."""
-    for *ranges, depth in _ABSORPTIONS:
-        inside, *sides = (values[(centres >= low) & (centres <= high)] for low, high in ranges)
-        beside = [side.mean() for side in sides if side.size]
-        if not (inside.size and beside and 0 < inside.min() < slack * depth * np.mean(beside)):
-            return False
-    return True
-
-
-def _different_quantities(target: str, scene: str, cube: Cube) -> MismatchError:
-    return MismatchError(
-        f"{target}, but {cube.name} {scene}. Sunlight and the atmosphere make the two differ band "
-        "by band, so no factor can fix that. Use the reflectance product, or take the target from "
-        "the cube with --target-pixel. If the cube is misjudged, say what it is with --quantity."
+def _radiance(label: str, sign: str, cube: Cube) -> RadianceError:
+    return RadianceError(
+        f"{label} is reflectance, but {cube.name} {sign}. Correct the cube first, with "
+        "`cubespot convert --reflectance`. If it is misjudged, say what it is with --quantity."
     )

@@ -5,6 +5,7 @@ every material peaks between 1% and 150%, so a spectrum's peak tells which it is
 is merely unusual is never changed.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError
-from cubespot.engine.windows import tiles
+from cubespot.spectral.atmosphere import leaf_levels
 
 _CONVENTIONS = (1.0, 100.0, 10_000.0)
 _BLACK, _DARKEST_PEAK, _BRIGHTEST_PEAK = 3e-4, 0.011, 1.5
@@ -25,7 +26,7 @@ _ALIKE = {100.0: 2.0, 10_000.0: 5.0}
 """For each step between conventions, how near two cubes must then be in brightness."""
 LIKE_A_PIXEL = 0.25
 """The distance from a pixel, over the target's length, below which the target could be one."""
-_WINDOW_VALUES, _RARE_PIXELS = 2**22, 8192
+_RARE_PIXELS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +56,34 @@ class SceneScale:
         return 0.0 if centred else float(np.median(self.levels))
 
     @cached_property
+    def bright(self) -> float:
+        """The peak of its bright pixels."""
+        return float(np.percentile(peaks(self._some), 98))
+
+    @cached_property
+    def floor(self) -> float:
+        """The value of its darkest pixels, in a band where they are dark."""
+        return float(np.quantile(np.quantile(self._some, 0.005, axis=0), 0.1))
+
+    @cached_property
+    def leaf(self) -> tuple[float, float] | None:
+        """The red and the near infrared of its plants, if it has any."""
+        nm = self.cube.wavelengths
+        return None if nm is None else leaf_levels(self._some, nm[self.used])
+
+    @cached_property
     def unit(self) -> float | None:
-        """The value of 100% reflectance, if the scene leaves no doubt."""
-        bright = float(np.percentile(peaks(self.pixels[:: -(-len(self.pixels) // 2000)]), 98))
-        picture = self.cube.source.dtype == np.uint8 and bright > 100
+        """The value of 100% reflectance by the nearest convention, if there is one."""
+        picture = self.cube.source.dtype == np.uint8 and self.bright > 100
         if self.cube.quantity == "radiance" or picture:
             return None
-        return _convention(bright)
+        return _convention(self.bright)
 
     @cached_property
     def rare(self) -> np.ndarray:
         """The cube's very dark and very bright pixels, which a sample misses. Reads all of it."""
-        (_, cols, bands), height = self.cube.shape, self.cube.source.chunk[0]
-        height *= max(1, _WINDOW_VALUES // (cols * bands * height))
         found = self.pixels[:0]
-        for window in tiles(self.cube.shape, (height, cols)):
-            values = self.cube.read(*window)[..., self.used]
+        for values in self.strips():
             ratio = _level(values) / self.typical
             rare = values[(ratio > _ORDINARY / 2) | ((ratio > 0) & (ratio < 2 / _ORDINARY))]
             found = np.concatenate([found, rare])
@@ -78,6 +91,15 @@ class SceneScale:
                 steps = np.log(_level(found)) * _RARE_PIXELS / 32
                 found = found[np.unique(np.round(steps), return_index=True)[1]]
         return found
+
+    def strips(self) -> Iterator[np.ndarray]:
+        """The whole cube, as (rows, cols, bands in use) parts."""
+        for _, values in self.cube.strips():
+            yield values if self.used.all() else values[..., self.used]
+
+    @property
+    def _some(self) -> np.ndarray:
+        return self.pixels[:: -(-len(self.pixels) // 2000)]
 
 
 def _convention(bright: float) -> float | None:
@@ -159,7 +181,8 @@ def scale_factor(target: np.ndarray, scene: SceneScale, label: str, *, is_fracti
         f"{label} has values around {level:.3g}, but {scene.cube.name} has values around "
         f"{scene.typical:.3g}, and the right factor is not certain. Give it with --target-scale "
         f"(target_scale=): perhaps {guess:g}, or 1 if the target really is that "
-        f"{'dark' if level < scene.typical else 'bright'}."
+        f"{'dark' if level < scene.typical else 'bright'}. Or give the cube's units with --scale "
+        "and --offset; raw counts need --white and --dark."
     )
 
 

@@ -1,5 +1,6 @@
 """Box labels: COCO JSON, YOLO text and Pascal VOC, over cubes of any format."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ from cubespot.io.labels.assemble import assemble
 from cubespot.io.labels.dataset import Dataset, Sample
 from cubespot.io.labels.images import split_of
 from cubespot.io.labels.layouts import WHOLE, find_splits
-from cubespot.io.opening import Image, Numbers, Ranges, Spans, open_cube
+from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cube
 
 __all__ = ["Dataset", "Sample", "dataset_splits", "has_validation", "read_dataset"]
 
@@ -38,6 +39,10 @@ def read_dataset(
     band_axis: int | None = None,
     wavelengths: Numbers | None = None,
     scale: float | None = None,
+    offset: float | None = None,
+    white: CubeLike | None = None,
+    dark: CubeLike | None = None,
+    surface: str | Sequence[str] = (),
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -56,8 +61,8 @@ def read_dataset(
         COCO, YOLO or Pascal VOC labels, as docs/datasets.md describes them.
     split
         'train', 'val' or 'test', where `path` holds several. It has no effect on one whole.
-    variable, band_axis, wavelengths, scale, nodata, valid_range, quantity, drop_bands, \
-drop_wavelengths, mask, window, mosaic, mosaic_offset
+    variable, band_axis, wavelengths, scale, offset, white, dark, surface, nodata, valid_range, \
+quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         As for `open_cube`.
 
     Returns

@@ -2,11 +2,29 @@
 
 import numpy as np
 
+from cubespot.core.bands import Bands
+
 _SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
 _REACH_SIGMAS = 4.0
 # A band whose half-maximum points lie within the spectrum has 88% of its response there.
 _MIN_RESPONSE = 0.85
+_MULTISPECTRAL, _LONGEST_OVERLAP_NM = 30, 150
 _GAP_NM, _GAP_RATIO, _GAP_NEIGHBOURS = 20.0, 4.0, 5
+
+
+def on_bands(values: np.ndarray, axis: np.ndarray, bands: Bands) -> tuple[np.ndarray, str]:
+    """(k, samples) values at `axis` as (k, bands), and what was done to them."""
+    centres = bands.wavelengths
+    assert centres is not None
+    if (samples := matching_samples(axis, centres)) is not None:
+        same = np.array_equal(samples, np.arange(axis.size))
+        how = "" if same else "matched to the cube's bands by wavelength, without resampling"
+        return np.where(samples >= 0, values[:, samples], np.nan), how
+    fwhm = widths_from_spacing(centres) if bands.fwhm is None else bands.fwhm
+    how = "sorted by wavelength and " if (np.diff(axis) < 0).any() else ""
+    how += "resampled to the cube's bands with Gaussian responses"
+    how += ", as wide as the band spacing" if bands.fwhm is None else " of their stated widths"
+    return resample(values, axis, centres, fwhm), how
 
 
 def widths_from_spacing(centres: np.ndarray) -> np.ndarray:
@@ -21,7 +39,22 @@ def widths_from_spacing(centres: np.ndarray) -> np.ndarray:
     if np.median(steps) > 3 * np.median(ordered):  # stored in no order
         return widths_from_spacing(np.sort(centres))[np.argsort(np.argsort(centres))]
     around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 3, mode="symmetric"), 6)
-    return np.clip(np.median(around, axis=1), 1e-5 * centres, 0.1 * centres)
+    widths = np.median(around, axis=1)
+    if centres.size > _MULTISPECTRAL and np.array_equal(np.sort(steps), np.sort(ordered)):
+        widths = _across_overlaps(centres, widths)
+    return np.clip(widths, 1e-5 * centres, 0.1 * centres)
+
+
+def _across_overlaps(centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Where two detectors' bands are sorted together, each is two steps from its own next."""
+    padded = np.pad(centres, 1, mode="edge")
+    doubled, found = np.abs(padded[2:] - padded[:-2]), widths.copy()
+    for band in np.flatnonzero(widths < 0.7 * np.quantile(widths, 0.75)):
+        near = np.abs(centres - centres[band]) < _LONGEST_OVERLAP_NM
+        sides = widths[: band + 1][near[: band + 1]], widths[band:][near[band:]]
+        if (usual := min(map(np.max, sides))) > 1.3 * widths[band]:
+            found[band] = min(usual, doubled[band])
+    return found
 
 
 def matching_samples(axis: np.ndarray, centres: np.ndarray) -> np.ndarray | None:

@@ -1,0 +1,1 @@
+"""From counts or radiance to reflectance, by references or by surfaces that are known."""
