@@ -21,7 +21,7 @@ from cubespot.engine.executors import usable_cores
 from cubespot.materials.detectors.auto.detector import Auto
 from cubespot.materials.detectors.auto.network import Network
 
-WORLDS = 7000
+WORLDS = 8000
 PACKAGE = Path(cubespot.__file__).parent
 # The ablation leaves out a third of the scenes at a time, which takes a sixth of the fits.
 THIRDS = (

@@ -16,6 +16,7 @@ _KINDS = {
     "click": 1.5,
     "objects": 3,
     "traces": 2.2,
+    "specks": 8,
     "areas": 5,
     "minerals": 5,
     "absent": 3.5,

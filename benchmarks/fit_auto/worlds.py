@@ -120,6 +120,25 @@ def traces(ground, library, rng):
     return World(ground.name, cube, [*tasks, *_absent(ground, library, rng, materials, 3)])
 
 
+def specks(ground, library, rng):
+    """One to four plain pixels, which leave their mark on the statistics of a small scene."""
+    if rng.random() < 0.6:
+        side = rng.integers(18, 50)
+        cut = {
+            name: getattr(ground, name)[:side, : side + 8] for name in ("cube", "labels", "known")
+        }
+        ground = replace(ground, **cut)
+    cube, material = ground.cube.copy(), ground.seen(library.draw(rng))
+    cover = np.zeros(cube.shape[:2])
+    cover.flat[rng.choice(cover.size, rng.integers(1, 5))] = min(_between(rng, 0.2, 1.6), 1)
+    if rng.random() < 0.2:
+        cover = ndimage.maximum_filter(cover, 2)
+    noise = _noise_level(cube) * rng.integers(2)
+    cube = _mixed(cube, material, cover, noise, rng)
+    targets = [material * _spread(rng, 1e-3), _rough(material, ground, rng, 0.3)]
+    return World(ground.name, cube, [Task("specks", t, (cover > 0).astype(int)) for t in targets])
+
+
 def areas(ground, library, rng):
     """One material over 1% to 90% of the scene, whole or as a share of each pixel."""
     shape, material = ground.cube.shape[:2], ground.seen(library.draw(rng))
@@ -476,13 +495,15 @@ def draw_world(grounds, library, seed):
     rng = np.random.default_rng(seed)
     kinds = [real, objects, traces, areas, land_cover, minerals, plain]
     make = kinds[rng.choice(len(kinds), p=[0.125, 0.34, 0.11, 0.135, 0.135, 0.095, 0.06])]
+    make = specks if seed % 8 == 7 else make
     usable = [
         ground
         for ground in grounds.values()
         if (ground.labels.size if make is real else min(ground.cube.shape[:2]) > 50)
     ]
     ground = usable[rng.integers(len(usable))]
-    if make in (objects, traces, areas) and rng.random() < (0.35 if make is traces else 0.25):
+    unreal = {objects: 0.25, areas: 0.25, traces: 0.35, specks: 0.7}
+    if make in unreal and rng.random() < unreal[make]:
         ground, library = artificial(ground, library, rng)
     elif make is not real:
         ground = ground.varied(rng)

@@ -1,6 +1,7 @@
 """Write any cube, as cubespot reads and calibrates it, for other programs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -10,11 +11,12 @@ import numpy as np
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
 from cubespot.core.files import is_signed
+from cubespot.core.georef import Georef
 from cubespot.core.images import blank_image, release
 from cubespot.core.progress import progress
 from cubespot.io.cube_options import CubeOptions
 from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cube
-from cubespot.io.rasters import raster_names, write_raster
+from cubespot.io.rasters import Format, raster_names, write_raster, written_georef
 from cubespot.runs.folder import replacing
 from cubespot.spectral.atmosphere import to_reflectance
 
@@ -34,7 +36,7 @@ def convert(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -76,7 +78,8 @@ quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
     reading, path = CubeOptions.pick(locals()), Path(out)
     if path.suffix not in (".tif", ".img", ".hdr"):
         raise OptionError(f"Cannot write {path.name}: use .tif for GeoTIFF or .img for ENVI.")
-    names = raster_names(path.stem, "tif" if path.suffix == ".tif" else "envi")
+    format: Format = "tif" if path.suffix == ".tif" else "envi"
+    names = raster_names(path.stem, format)
     opened, _ = open_cube(cube, **dict(reading)).screened()
     if reflectance and opened.quantity != "reflectance":
         opened = to_reflectance(opened)
@@ -92,7 +95,11 @@ quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
             fwhm=opened.bands.fwhm,
             description=f"{opened.quantity or 'values'}, {_SIGNATURE}",
         )
-    return opened
+    georef = written_georef(opened.georef, opened.shape, format)
+    if georef is None or type(georef) is Georef:
+        return opened
+    note = "The pixels are resampled onto a map grid, by nearest neighbour."
+    return replace(opened, notes=(*opened.notes, note))
 
 
 def _by_band(cube: Cube) -> np.ndarray:

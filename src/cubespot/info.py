@@ -10,6 +10,7 @@ from cubespot.background.estimate import estimate_moments
 from cubespot.core.bands import describe_bands
 from cubespot.core.cube import Cube
 from cubespot.core.errors import MismatchError, ReadError
+from cubespot.core.mesh import MeshGeoref
 from cubespot.core.spectrum import Spectrum
 from cubespot.io.cubes.masked import stored_dtype
 from cubespot.io.finding import is_band_set
@@ -95,6 +96,8 @@ def _grid(cube: Cube) -> Facts:
         return {"crs": None}
     a, b, _, d, e, _ = georef.transform
     name = georef.crs.split('"')[1] if georef.crs and '"' in georef.crs else georef.crs
+    if isinstance(georef, MeshGeoref):  # its pixels have no one size
+        return {"crs": name}
     return {
         "crs": name,
         "pixel_size": [float(f"{np.hypot(*side):.7g}") for side in ((a, d), (b, e))],

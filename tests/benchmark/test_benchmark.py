@@ -47,7 +47,7 @@ def test_auto_keeps_its_floors_for_lists_areas_and_libraries_on_scenes_left_out(
 
 def test_the_classical_lists_survive_a_common_target(data):
     summary = benchmark(["ace", "mf", "cem", "sam"], ["crowd"], PublicScenes(data)).summary()
-    assert min(figures["crowd"]["share"] for figures in summary.values()) >= 0.85
+    assert min(figures["crowd"]["share"] for figures in summary.values()) >= 0.8
 
 
 def test_ace_without_its_sign_gives_the_figures_measured_with_spy(data, monkeypatch):

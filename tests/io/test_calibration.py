@@ -124,7 +124,10 @@ def test_scale_and_offset():
 def test_the_real_scans_calibrate_as_by_hand(data):
     folder = data / "calibration"
     names = "4-22-22_right_same_B73_top_00", "white_reference_crop", "dark_reference_crop"
-    scan, white, dark = (spectral.open_image(f"{folder}/maize/{n}.hdr")[:, :, :] for n in names)
+    scan, white, dark = (
+        np.fromfile(f"{folder}/maize/{n}.raw", "<u2").reshape(31, 580, 43).swapaxes(1, 2)
+        for n in names
+    )
     expected = (scan - dark.mean(0)) / (white.mean(0) - dark.mean(0))
     assert_allclose(cubespot.open_cube(folder / f"maize/{names[0]}.hdr"), expected, atol=1e-4)
 

@@ -204,3 +204,8 @@ def test_a_header_cannot_name_a_file_for_its_system(tmp_path, envi, values):
     lines = "map info = {Arbitrary, 1, 1, 5e5, 4e6, 2, 2}\n"
     lines += f"coordinate system string = {{{tmp_path / 'system.prj'}}}"
     assert open_cube(envi(values, lines)).georef.crs is None
+
+
+def test_an_envi_image_is_placed_by_its_geo_points(envi, values):
+    cube = open_cube(envi(values, "geo points = {1,1,45,10, 11,1,45,10.01, 1,6,44.995,10}"))
+    assert_allclose(np.ravel(cube.georef.to_lonlat(np.r_[3], np.r_[4])), [10.004, 44.997])

@@ -63,6 +63,7 @@ def test_a_constant_band(search, scene, value):
 
 @pytest.mark.parametrize(("unit", "factor"), [(1, "10000"), (100, "100")])
 def test_a_target_on_another_scale(search, scene, unit, factor):
+    scene[-1] //= 8  # shade, which shows that no offset was added
     result = search(scene, PAINT * unit)
     assert_allclose(result, search(scene), atol=1e-5)
     assert f"multiplied by {factor}," in said(result)

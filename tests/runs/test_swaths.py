@@ -94,3 +94,13 @@ def test_a_global_grid_from_0_to_360():
     assert west.bounds == (-117, 70, -116, 80)
     assert [part.bounds[::2] for part in across.geoms] == [(170, 180), (-180, -170)]
     assert (belt.area, belt.bounds[::2]) == (3600, (-180, 180))
+
+
+@pytest.mark.parametrize("format", ["tif", "envi"])
+def test_a_new_list_of_a_swath_counts_in_its_own_pixels(cli, format):
+    save("a.h5", PLAIN)
+    assert cli("detect", "a.h5", "--window", "3:30,10:", "--format", format, *SEARCH)[0] == 0
+    assert cli("list", "o", "--out", "again")[0] == 0
+    assert cli("list", "again", "--out", "third")[0] == 0
+    assert rows_of("third/detections.csv") == rows_of("o/detections.csv")
+    assert outlines_of("third") == outlines_of("o")

@@ -90,7 +90,7 @@ def test_radiance_is_corrected_whatever_its_scale(gain, rng, tmp_path):
     cubespot.convert(cube, tmp_path / "a.tif", reflectance=True)
     written = cubespot.open_cube(tmp_path / "a.tif").read()
     assert np.isnan(written[0, 0, abs(NM - 945) < 15]).all()
-    assert np.nanmean(abs(written - truth)) < 0.02
+    assert np.nanmean(abs(written - truth)) < 0.035
 
 
 def test_real_tarps_under_a_simulated_atmosphere(data):

@@ -13,7 +13,7 @@ from cubespot.cli.search_flags import (
     flags,
     request_from,
 )
-from cubespot.io.finding import is_many
+from cubespot.io.finding import expand, is_many
 from cubespot.materials.files import detect_file, detect_many
 from cubespot.materials.saving import SaveOptions
 
@@ -42,7 +42,11 @@ def command(
         The address of a Dask scheduler, to run on a cluster.
     """
     request = replace(request_from(target, search, method, reading), save=save or SaveOptions())
-    if not is_many(cubes):
+    stack = not request.cube.mosaic
+    # A shell turns a pattern of bands into a list of files.
+    if len(cubes) > 1 and len(scenes := expand(cubes, stack=stack)) == 1 and scenes[0] not in cubes:
+        cubes = scenes
+    if not is_many(cubes, stack=stack):
         print_result(detect_file(cubes[0], out, request, scheduler), out)
         return 0
     return print_outcomes(detect_many(cubes, out, request, scheduler), out)

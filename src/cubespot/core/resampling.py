@@ -49,10 +49,10 @@ def _across_overlaps(centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Where two detectors' bands are sorted together, each is two steps from its own next."""
     padded = np.pad(centres, 1, mode="edge")
     doubled, found = np.abs(padded[2:] - padded[:-2]), widths.copy()
-    for band in np.flatnonzero(widths < 0.7 * np.quantile(widths, 0.75)):
+    for band in np.flatnonzero(widths < 0.85 * np.quantile(widths, 0.75)):
         near = np.abs(centres - centres[band]) < _LONGEST_OVERLAP_NM
         sides = widths[: band + 1][near[: band + 1]], widths[band:][near[band:]]
-        if (usual := min(map(np.max, sides))) > 1.3 * widths[band]:
+        if (usual := min(map(np.max, sides))) > 1.2 * widths[band]:
             found[band] = min(usual, doubled[band])
     return found
 

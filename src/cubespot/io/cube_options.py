@@ -34,7 +34,7 @@ class CubeOptions(Options):
     ROW,COL, as 10:20,30:40 or as a mask. One beside the cube is found, unless this is none."""
     dark: FileOrObject = None
     """The dark reference of raw counts, given in the same ways."""
-    surface: tuple[str, ...] = ()
+    surface: tuple[str, ...] | None = None
     """Calibrate by the empirical line: PIXELS=REFLECTANCE, such as 10:20,30:40=tarp.csv or
     5,7=0.04. Give it for two or more surfaces."""
     nodata: float | None = None
@@ -60,7 +60,7 @@ class CubeOptions(Options):
     @field_validator("surface", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
+        return (value,) if isinstance(value, str) else value or None
 
     @field_validator("nodata", mode="before")
     @classmethod

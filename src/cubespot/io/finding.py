@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from cubespot.core.errors import ReadError
+from cubespot.io.calibration.captures import without_references
 from cubespot.io.cubes.archives import is_archive
 from cubespot.io.cubes.scenes import (
     HEADERLESS,
@@ -44,7 +45,11 @@ def expand(names: Iterable[str | PathLike[str]], *, stack: bool = True) -> list[
     """
     found: list[Path] = []
     for path in map(Path, names):
-        matches = cube_files(path) if _holds_files(path) else [path]
+        matches = [path]
+        if _holds_files(path):
+            # Specim's software keeps a scan in this subfolder, and previews beside it.
+            within = path / "capture" if (path / "capture").is_dir() else path
+            matches = without_references(cube_files(within))
         if not matches and os.path.isdir(path):  # noqa: PTH112
             matches = sorted(filter(is_archive, path.iterdir()))
         if not matches:

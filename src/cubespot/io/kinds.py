@@ -22,8 +22,8 @@ _BY_SUFFIX: dict[str, Kind] = {
     **dict.fromkeys((".safetensors", ".onnx"), "model"),
     **dict.fromkeys((".json", ".yaml", ".yml", ".xml"), "dataset"),
     **dict.fromkeys((".txt", ".csv", ".tsv", ".sig", ".sed", ".asd", ".sli", ".spec"), "spectra"),
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".gpkg", ".geojson"), "spectra"),
-    **dict.fromkeys((".jdx", ".dx", ".jcamp", ".dpt"), "spectra"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gpkg", ".geojson"), "spectra"),
+    **dict.fromkeys((".jdx", ".dx", ".jcamp", ".dpt", ".spc", ".spa", ".roi"), "spectra"),
     **dict.fromkeys((".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg"), "cube"),
 }
 
@@ -46,7 +46,8 @@ def kind_of(path: Path) -> Kind:
     with reading(path, "a cube or spectra"):
         if (container := open_container(path)) is not None:
             every = container.variables.values()
-            return "cube" if any(could_be_cube(container, item) for item in every) else "spectra"
+            is_cube = container.elsewhere or any(could_be_cube(container, item) for item in every)
+            return "cube" if is_cube else "spectra"
         if header_path := path if path.suffix.lower() == ".hdr" else find_header(path):
             return "spectra" if is_library(read_header(header_path)) else "cube"
     return "cube" if b"\0" in first_bytes(path) or label_beside(path) else "spectra"

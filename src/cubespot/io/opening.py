@@ -27,7 +27,7 @@ def open_cube(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -87,8 +87,7 @@ def open_cube(
     ((1, 2, 3), array([450., 550., 650.]), array([0.04, 0.05, 0.06], dtype=float32))
     """
     keywords = dict(locals())
-    given = [value for name, value in keywords.items() if name not in ("source", "surface")]
-    if not surface and all(value is None for value in given):
+    if all(value is None for name, value in keywords.items() if name != "source"):
         cube = open_source(source)
         return cube if cube is source else calibrated(cube)
 

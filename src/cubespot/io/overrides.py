@@ -117,7 +117,7 @@ def _without_bands(cube: Cube, options: CubeOptions) -> Cube:
 def _masked(cube: Cube, source: Any) -> Cube:
     from cubespot.io.masks import read_mask
 
-    mask = read_mask(source, cube.shape[:2])
+    mask = read_mask(source, cube.shape[:2], cube.georef)
     if not mask.any():
         raise MismatchError("The mask is zero everywhere, so no pixel would be left to search.")
     if isinstance(source, str | os.PathLike):

@@ -46,7 +46,9 @@ class _Description(NamedTuple):
     georef: Georef | None
     names: Sequence[str] | None
     wavelengths: np.ndarray | None
+    fwhm: np.ndarray | None
     legend: Legend | None
+    text: str | None
 
 
 class Layers(Protocol):
@@ -77,7 +79,9 @@ def write_raster(
     georef: Georef | None,
     names: Sequence[str] | None = None,
     wavelengths: np.ndarray | None = None,
+    fwhm: np.ndarray | None = None,
     legend: Legend | None = None,
+    description: str | None = None,
 ) -> None:
     """Write layers: uint8 and uint16 as they are, anything else as float32 with NaN no-data.
 
@@ -96,7 +100,8 @@ def write_raster(
     placed = (_placed(layer, georef) for layer in chain([first], each))
     first = next(placed)
     shape = (len(layers), *first.shape)
-    about = _Description(shape, first.dtype, georef, names, wavelengths, legend)
+    text = description if names is None else SCORE_MAP
+    about = _Description(shape, first.dtype, georef, names, wavelengths, fwhm, legend, text)
     write(path, chain([first], placed), about)
 
 
@@ -114,15 +119,17 @@ def _placed(layer: np.ndarray, georef: Georef | None) -> np.ndarray:
 
 
 def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
-    shape, dtype, georef, names, wavelengths, legend = about
+    shape, dtype, georef, names, wavelengths, fwhm, legend, description = about
     fields: dict[str, object] = {"samples": shape[2], "lines": shape[1], "bands": shape[0]}
     fields |= {"header offset": 0, "file type": "ENVI Standard", "interleave": "bsq"}
     fields |= {"data type": _ENVI_TYPES[dtype.name], "byte order": 0}
     if dtype.kind == "f":
         fields["data ignore value"] = "NaN"
     lists = {} if georef is None else map_fields(georef)
+    if description is not None:
+        lists["description"] = description
     if names is not None:
-        lists |= {"description": SCORE_MAP, "band names": _envi_names(names)}
+        lists["band names"] = _envi_names(names)
     if legend is not None:
         fields |= {"file type": "ENVI Classification", "classes": len(legend.names) + 1}
         fields["data ignore value"] = 0
@@ -131,6 +138,8 @@ def _envi(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None
     if wavelengths is not None:
         fields["wavelength units"] = "Nanometers"
         lists["wavelength"] = ",\n".join(f"{centre:.10g}" for centre in wavelengths)
+    if fwhm is not None:
+        lists["fwhm"] = ",\n".join(f"{width:.10g}" for width in fwhm)
     fields |= {key: f"{{{text}}}" for key, text in lists.items()}
     with path.open("wb") as file:
         for layer in layers:
@@ -146,7 +155,7 @@ def _envi_names(names: Sequence[str]) -> str:
 
 
 def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> None:
-    shape, dtype, georef, names, wavelengths, legend = about
+    shape, dtype, georef, names, wavelengths, _, legend, description = about
     # Unlike GDAL, tifffile starts quickly and reports a full disk as an error.
     import tifffile
 
@@ -159,7 +168,7 @@ def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> N
         palette[:, : len(legend.lookup)] = 257 * np.transpose(legend.lookup)
         _write_class_names(Path(f"{path}{SIDECAR}"), legend)
     if names is not None or wavelengths is not None:
-        tags.append((_GDAL_METADATA, "s", 0, _band_metadata(names, wavelengths), True))
+        tags.append((_GDAL_METADATA, "s", 0, _band_metadata(about), True))
     size = math.prod(shape) * dtype.itemsize
     # The tags go first, around room for the values, which then follow one layer at a time.
     offset, _ = tifffile.imwrite(
@@ -173,7 +182,7 @@ def _geotiff(path: Path, layers: Iterator[np.ndarray], about: _Description) -> N
         planarconfig="separate" if shape[0] > 1 else None,
         rowsperstrip=max(1, _STRIP_BYTES // (shape[2] * dtype.itemsize)),
         metadata=None,
-        description=None if names is None else SCORE_MAP,
+        description=description,
         software="cubespot",
         extratags=tags,
         returnoffset=True,
@@ -192,8 +201,8 @@ def _write_class_names(path: Path, legend: Legend) -> None:
     path.write_text(f"<PAMDataset>{band}</PAMDataset>\n", encoding="utf-8")
 
 
-def _band_metadata(names: Sequence[str] | None, wavelengths: np.ndarray | None) -> bytes:
-    items = []
+def _band_metadata(about: _Description) -> bytes:
+    names, wavelengths, items = about.names, about.wavelengths, []
     for band, name in enumerate(names or ()):
         # GDAL unescapes each value twice.
         text = escape(escape("".join(filter(str.isprintable, name)), False), False)
@@ -201,6 +210,8 @@ def _band_metadata(names: Sequence[str] | None, wavelengths: np.ndarray | None) 
     for band, centre in enumerate(() if wavelengths is None else wavelengths):
         items.append(f'<Item name="wavelength" sample="{band}">{centre:.10g}</Item>')
         items.append(f'<Item name="wavelength_units" sample="{band}">Nanometers</Item>')
+    for band, width in enumerate(() if about.fwhm is None else about.fwhm):
+        items.append(f'<Item name="fwhm" sample="{band}">{width:.10g}</Item>')
     return f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode()
 
 

@@ -90,7 +90,7 @@ def detect(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -247,7 +247,8 @@ def shared_background(given: Any, reading: CubeOptions) -> Background | None:
         if is_saved_background(path):
             return Background.load(path)
     # The options that describe the sensor hold for this cube too; those that pick pixels do not.
-    return Background.of(open_cube(given, **dict(reading) | {"window": None, "mask": None}))
+    sensor = reading.model_copy(update={"window": None, "mask": None})
+    return Background.of(open_cube(given, **dict(sensor)))
 
 
 def background_files(given: Any) -> list[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cubespot.core.errors import OptionError
+from cubespot.io.cubes.dispatch import open_source
 from cubespot.io.masks import read_image, read_mask
 from cubespot.io.opening import Image
 from cubespot.io.rasters import saved_raster
@@ -43,4 +44,5 @@ def evaluate(scores: Image, truth: Image, layer: int | None = None) -> dict[str,
     layers = image.shape[2]
     if (layer is None and layers > 1) or not 1 <= (layer or 1) <= layers:
         raise OptionError(f"The scores have {layers} layers. Pick one with --layer 1 to {layers}.")
-    return metrics.evaluate(image[..., (layer or 1) - 1], read_mask(truth, image.shape[:2]))
+    georef = None if isinstance(scores, np.ndarray) else open_source(scores).georef
+    return metrics.evaluate(image[..., (layer or 1) - 1], read_mask(truth, image.shape, georef))

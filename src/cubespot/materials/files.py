@@ -157,7 +157,8 @@ def detect_many(
         cube=_anchored(request.cube),
         save=_anchored(request.save),
     )
-    cubes, picked = find_scenes(names), request.target.target_pixel or request.target.target_mask
+    cubes = find_scenes(names, stack=not request.cube.mosaic)
+    picked = request.target.target_pixel or request.target.target_mask
     if request.detector.needs_target and picked and len(cubes) > 1:
         raise OptionError(
             "The same place holds another material in each scene. Search one scene with it, then "

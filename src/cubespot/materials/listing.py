@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cubespot.core.cube import Cube
-from cubespot.io.rasters import Format, Legend, raster_names, write_raster
+from cubespot.io.placed import POSITIONS, save_positions
+from cubespot.io.rasters import Format, Legend, raster_names, write_raster, written_georef
 from cubespot.materials.detections import Detection, Objects
 from cubespot.report.palette import mark_colours
 from cubespot.report.table import Table
@@ -45,7 +46,7 @@ def detection_table(
 
 def list_names(format: Format) -> list[str]:
     """What `write_list` writes besides the tables of both jobs."""
-    return [*raster_names(CLASSES, format, legend=True), AREAS]
+    return [*raster_names(CLASSES, format, legend=True), AREAS, POSITIONS]
 
 
 def write_list(
@@ -58,6 +59,7 @@ def write_list(
     georef, names = table.cube.georef, objects.names
     legend = Legend(names, mark_colours(len(names)))
     write_raster(folder / list_names(format)[0], objects.mask[None], georef=georef, legend=legend)
+    save_positions(folder, written_georef(georef, objects.shape, format))
     searched = Extent(int(valid.sum()), None)
     if georef is not None:
         from cubespot.runs.ground import square_metres

@@ -85,7 +85,7 @@ def from_cube(cube: Cube, pixel: Any, mask: Any) -> Wanted:
         rows, cols = np.array([row]), np.array([col])
     else:
         name = "target mask"
-        rows, cols = np.nonzero(read_mask(mask, cube.shape[:2]))
+        rows, cols = np.nonzero(read_mask(mask, cube.shape[:2], cube.georef))
     values, count = mean_spectrum(cube, rows, cols)
     if not count:
         raise MismatchError(f"{cube.name} has no data at the {name}. Pick valid pixels.")

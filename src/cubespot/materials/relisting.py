@@ -16,6 +16,7 @@ from cubespot.core.images import blank_image, release
 from cubespot.engine.windows import tiles
 from cubespot.io.cubes.dispatch import open_source
 from cubespot.io.masks import read_image
+from cubespot.io.placed import unplaced
 from cubespot.io.rasters import Format, raster_names, saved_raster
 from cubespot.io.reading import reading
 from cubespot.materials.detections import Candidate, Detection, Objects
@@ -119,12 +120,12 @@ class Relisted:
     @cached_property
     def cube(self) -> Cube:
         """The score map, in the place of the cube that it was made from."""
-        searched, scores = self.record["cube"], open_source(saved_raster(self.folder, "scores"))
+        searched, scores = self.record["cube"], self._raster("scores")
         if scores.shape[2] != len(self.record["materials"]):
             raise ReadError(
                 f"{scores.files[0]} is not the score map of its run.json. Search again."
             )
-        # A swath's scores lie on its map grid, whose pixels are not the cube's.
+        # Without its positions, a swath's scores stay on a map grid, whose pixels are not its own.
         same = list(scores.shape[:2]) == searched["shape"][:2]
         origin = tuple(searched["origin"]) if same else (0, 0)
         return replace(scores, origin=origin, quantity="score", rule=None)
@@ -237,10 +238,14 @@ class Relisted:
                 for row in rows
             ]
 
+    def _raster(self, stem: str) -> Cube:
+        rows, cols, _ = self.record["cube"]["shape"]
+        return unplaced(open_source(saved_raster(self.folder, stem)), self.folder, (rows, cols))
+
     def _saved_mask(self) -> np.ndarray:
         """(rows, cols) bool: what the search listed. Version 1 kept only the boxes."""
-        if (classes := saved_raster(self.folder, CLASSES)).exists():
-            return read_image(classes)[..., 0] > 0
+        if saved_raster(self.folder, CLASSES).exists():
+            return read_image(self._raster(CLASSES))[..., 0] > 0
         mask, (top, left) = np.zeros(self.maps.shape, bool), self.cube.origin
         for row in self._saved_rows:
             down = slice(int(row["top"]) - top, int(row["bottom"]) - top)

@@ -143,12 +143,12 @@ def _read_truth(source: Any, cube: Cube) -> np.ndarray:
     """The truth mask on the cube's pixels. It may be given for a window or for its whole file."""
     rows, cols, _ = cube.shape
     try:
-        truth = read_mask(source, cube.file_shape or (rows, cols))
-        truth = truth[cube.origin[0] :, cube.origin[1] :][:rows, :cols]
+        truth = read_mask(source, (rows, cols), cube.georef)
     except MismatchError:
         if cube.file_shape is None:
             raise
-        truth = read_mask(source, (rows, cols))
+        truth = read_mask(source, cube.file_shape)
+        truth = truth[cube.origin[0] :, cube.origin[1] :][:rows, :cols]
     if truth.all() or not truth.any():
         raise MismatchError(
             f"The truth mask marks {'every' if truth.any() else 'no'} pixel of the scene. "

@@ -8,7 +8,7 @@ import numpy as np
 POSSIBLE, PROBABLE = 0.15, 0.6
 """An object is the touching pixels over the first probability, if one is over the second."""
 BORNE_OUT = 0.35
-"""The probability that is enough where another method's score stands out from the background too."""
+"""The probability that is enough where another method's score stands out too."""
 SURE = 0.9
 """An object that is less probable than this may be one of the false alarms that a rate counts."""
 

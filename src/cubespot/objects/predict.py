@@ -83,7 +83,7 @@ def predict(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
@@ -132,10 +132,12 @@ quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
     names = [cubes] if isinstance(cubes, str | PathLike) else list(cubes)
     if not names:
         raise ReadError("No cube was given. Name a file, a folder or a pattern after the model.")
-    out, path, scenes = Path(out), model_file(Path(model)), find_scenes(names)
-    planner = _Planner(load_model(path, device), path, options, reading)
+    out, path = Path(out), model_file(Path(model))
+    loaded = load_model(path, device)
+    stack = not reading.mosaic and loaded.description.bands > 1
+    scenes, planner = find_scenes(names, stack=stack), _Planner(loaded, path, options, reading)
     outcomes = {}
-    if is_many(names):
+    if is_many(names, stack=stack):
         done = run_batch(
             "predict", scenes, out, lambda: planner.job, overwrite=overwrite, inputs=[path]
         )

@@ -48,7 +48,7 @@ def train(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,

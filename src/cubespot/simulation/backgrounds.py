@@ -130,7 +130,8 @@ def open_backgrounds(
 ) -> Farmland | OwnCubes:
     """The cubes that `names` give, or farmland if there are none."""
     if names:
-        return OwnCubes([open_cube(path, **cube_options) for path in expand(names)], size)
+        paths = expand(names, stack=not cube_options.get("mosaic"))
+        return OwnCubes([open_cube(path, **cube_options) for path in paths], size)
     if not bands and not cube_options:
         return Farmland(airborne_wavelengths(), size)
     if not bands or set(cube_options) != {"wavelengths"}:

@@ -124,7 +124,7 @@ def simulate(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,

@@ -17,6 +17,7 @@ _SIGNS = (
     ((928, 955), (860, 885), (995, 1050), 0.65),
     ((1115, 1150), (1020, 1070), (1230, 1260), 0.6),
 )
+_DEEP, _BLANKED = 0.75, 0.03
 _ABSORBED = (
     *((0, 400), (755, 772), (925, 970), (1105, 1165), (1310, 1490), (1770, 2030)),
     *((2048, 2072), (2400, 1e9)),
@@ -36,13 +37,15 @@ _LIKE_THE_SUN, _TRUST = 0.55, 0.85
 
 
 def shows_atmosphere(values: np.ndarray, centres: np.ndarray, slack: float = 1.0) -> bool:
-    """Whether a spectrum dips at 760, 940 and 1130 nm, as sunlight does, in two that it spans."""
-    dips = []
+    """Whether it dips as sunlight does: at two of 760, 940 and 1130 nm, or deeply at one."""
+    signs = 0
     for *ranges, depth in _SIGNS:
         inside, *sides = (values[_within(centres, span)] for span in ranges)
         if inside.size and (beside := [side.mean() for side in sides if side.size]):
-            dips.append(0 < inside.min() < slack * depth * np.mean(beside))
-    return sum(dips) >= 2
+            low, usual = inside.min(), np.mean(beside)
+            signs += int(0 < low < slack * depth * usual)
+            signs += int(_BLANKED * usual < low < _DEEP * slack * depth * usual)
+    return signs >= 2
 
 
 def to_reflectance(cube: Cube) -> Cube:

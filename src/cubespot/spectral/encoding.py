@@ -13,7 +13,7 @@ from cubespot.spectral.units import SceneScale, distance
 
 _OTHER_UNITS = (255, 1000, 1023, 2047, 4095, 16383, 32768, 65535)
 # As reflectance: a scene's bright pixels, a leaf's near infrared, and the most that is still black.
-_BRIGHT, _LEAF, _HIGHEST_FLOOR = (0.3, 1.0), (0.24, 0.72), 0.085
+_BRIGHT, _LEAF, _HIGHEST_FLOOR = (0.3, 1.0), (0.24, 0.72), 0.095
 _CLOSE = 0.12
 _USUAL_UNIT, _TWELVE_BITS = 10_000.0, 4200
 Doubt = Literal["counts", "offset", "plants", "brightness", "unknown"]
@@ -59,11 +59,12 @@ def _doubt(scene: SceneScale, unit: float) -> Doubt | None:
         return None
     if leaf and leaf[1] > 3 * leaf[0] and not _LEAF[0] < leaf[1] / unit < _LEAF[1]:
         return "plants"
-    # Nobody rounds reflectance to whole percent, and few scenes have nothing over 42%.
+    # Nobody rounds reflectance to whole percent, and few dull scenes have nothing over 42%.
     if unit < _USUAL_UNIT:
         narrow = cube.source.dtype.kind in "iu"
     else:
-        narrow = bool(np.quantile(scene.pixels.max(axis=1), 0.998) < _TWELVE_BITS)
+        highest = np.quantile(scene.pixels.max(axis=1), 0.998)
+        narrow = highest < _TWELVE_BITS and scene.bright < 0.8 * _TWELVE_BITS
     if narrow:
         return "brightness"
     if leaf and leaf[1] > 3 * leaf[0]:

@@ -208,6 +208,8 @@ def _too_little(spectrum: Spectrum, count: int, cube: Cube) -> str:
             f" It spans {axis.min():.0f}-{axis.max():.0f} nm and the cube "
             f"{cube.wavelengths.min():.0f}-{cube.wavelengths.max():.0f} nm."
         )
+        if axis.min() > cube.wavelengths.max() and cube.wavelengths.min() < 1e7 / axis.min():
+            message += " If its axis is wavenumbers, title it 'Wavenumber (cm-1)'."
     return f"{message} Use a spectrum that covers the cube's bands."
 
 

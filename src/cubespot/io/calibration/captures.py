@@ -1,10 +1,11 @@
 """The white and dark references that a camera's software leaves beside a scan."""
 
+import os
 import re
 from pathlib import Path
 
 from cubespot.core.errors import OptionError
-from cubespot.io.reading import list_some, siblings
+from cubespot.io.reading import list_some
 
 # WHITEREF_scan (Specim), whiteReference (Headwall), white_reference_crop, scan_white, dark.
 _NAME = re.compile(
@@ -23,9 +24,10 @@ def reference_kind(path: Path) -> str | None:
 def references_beside(scan: Path) -> dict[str, list[Path]]:
     """By kind, the references that may be a scan's: those named after it, or else the others."""
     found: dict[str, list[Path]] = {"white": [], "dark": []}
-    if reference_kind(scan):
+    names = os.listdir(scan.parent)  # noqa: PTH208 (a Path for each of many files is slow)
+    if reference_kind(scan) or not re.search("white|dark", "".join(names).lower()):
         return found
-    files = [path for name, path in siblings(scan).items() if name.endswith(_SUFFIXES)]
+    files = [scan.with_name(name) for name in sorted(names) if name.lower().endswith(_SUFFIXES)]
     others = {_stem(path) for path in files} - {_stem(scan)}
     for kind in found:
         owners = {path: _owner(path) for path in files if reference_kind(path) == kind}

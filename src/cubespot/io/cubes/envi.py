@@ -14,7 +14,7 @@ from cubespot.core.georef import Georef
 from cubespot.io.cubes.masked import stored_dtype
 from cubespot.io.cubes.scaling import scaling
 from cubespot.io.envi_header import Header
-from cubespot.io.envi_map import parse_map_info
+from cubespot.io.envi_map import georef_of_header
 from cubespot.io.raw import INTERLEAVES, RawSource
 from cubespot.io.reading import check_shape, describe_shape
 
@@ -158,24 +158,20 @@ def _described(cube: Cube, header: Header) -> Cube:
         gain=gain,
         offset=offset,
         nodata=header.number("data ignore value") if cube.nodata is None else cube.nodata,
-        georef=cube.georef or _georef(header, cube.files, notes),
+        georef=cube.georef or _georef(header, cube, notes),
         quantity=header.quantity() or cube.quantity,
         notes=(*cube.notes, *notes),
     )
 
 
-def _georef(header: Header, files: tuple[Path, ...], notes: list[str]) -> Georef | None:
-    if not header.text("map info"):
-        return None
-    try:
-        georef = parse_map_info(header.text("map info"), header.text("coordinate system string"))
-    except (ValueError, OverflowError):
-        notes.append("'map info' is incomplete, so results are not placed on the map.")
-        return None
-    if georef.crs is None and not header.text("map info").lower().startswith("arbitrary"):
+def _georef(header: Header, cube: Cube, notes: list[str]) -> Georef | None:
+    georef, said = georef_of_header(header.text, cube.shape[:2])
+    notes += said
+    arbitrary = header.text("map info").lower().startswith("arbitrary")
+    if georef and georef.crs is None and not arbitrary:
         # State planes, Albers and other datums need GDAL's tables.
         from cubespot.io.cubes.gdal import crs_of
 
-        data = next(path for path in files if path != header.path)
+        data = next(path for path in cube.files if path != header.path)
         georef = replace(georef, crs=crs_of(data, "ENVI"))
     return georef

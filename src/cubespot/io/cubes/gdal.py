@@ -22,6 +22,7 @@ from cubespot.io.cubes.landsat import with_landsat_metadata
 from cubespot.io.cubes.masked import MaskedSource, judge_alpha
 from cubespot.io.cubes.scaling import scaling
 from cubespot.io.cubes.sentinel2 import with_sentinel2_metadata
+from cubespot.io.positions import georef_of_dataset
 from cubespot.io.reading import check_shape, check_size, reading
 from cubespot.io.units import quantity_named
 from cubespot.io.variables import check_real
@@ -115,6 +116,7 @@ def _cube(file: Any, decoded: GdalSource, values: Source, files: list[Path]) -> 
     fills = {repr(file.nodatavals[index - 1]) for index in indexes}
     nodata = file.nodata if len(fills) == 1 else None
     georef = _georef(file)
+    notes += [georef.note] if georef and georef.note else []
     name = DRIVERS[decoded.driver].name if decoded.driver in DRIVERS else decoded.driver
     cube = Cube(
         values if alpha is None and mask is None else MaskedSource(values, alpha, mask),
@@ -126,7 +128,10 @@ def _cube(file: Any, decoded: GdalSource, values: Source, files: list[Path]) -> 
         quantity=quantity_named(file.units[0] or "") or header.quantity(),
         format="GeoTIFF" if georef and name == "TIFF" else name,
         files=tuple(dict.fromkeys(files)),
-        notes=(*notes, *said),
+        notes=(
+            *notes,
+            *said,
+        ),
     )
     return with_landsat_metadata(with_sentinel2_metadata(cube, header), header)
 
@@ -144,7 +149,7 @@ def _mask(file: Any, source: GdalSource, indexes: list[int]) -> GdalSource | Non
 
 def _georef(file: Any) -> Georef | None:
     if file.transform.is_identity or file.transform.is_degenerate:
-        return None
+        return georef_of_dataset(file)
     return Georef(tuple(file.transform)[:6], _crs_text(file.crs))
 
 

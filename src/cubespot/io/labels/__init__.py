@@ -42,7 +42,7 @@ def read_dataset(
     offset: float | None = None,
     white: CubeLike | None = None,
     dark: CubeLike | None = None,
-    surface: str | Sequence[str] = (),
+    surface: str | Sequence[str] | None = None,
     nodata: float | None = None,
     valid_range: Numbers | None = None,
     quantity: Literal["reflectance", "radiance"] | None = None,
