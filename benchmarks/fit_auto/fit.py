@@ -86,7 +86,7 @@ def _fit(left_out):
 
 
 def _ablated(without):
-    table, recipe = _shared["table"], replace(Recipe(), members=2, steps=4000, without=without)
+    table, recipe = _shared["table"], replace(Recipe(), members=1, steps=6000, without=without)
     losses, detectors = [], {}
     for third in THIRDS:
         arrays = fit(table, recipe, third)

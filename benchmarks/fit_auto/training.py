@@ -12,14 +12,14 @@ from cubespot.materials.detectors.auto.network import Network
 _BATCH = 2048
 _KINDS = {
     "real click": 0.35,
-    "real spectrum": 2,
+    "real spectrum": 3,
     "click": 1.5,
-    "objects": 3,
+    "objects": 3.5,
     "traces": 2.2,
-    "specks": 8,
-    "areas": 5,
-    "minerals": 5,
-    "absent": 3.5,
+    "specks": 4,
+    "areas": 5.5,
+    "minerals": 6,
+    "absent": 4.2,
 }
 
 
@@ -27,10 +27,10 @@ _KINDS = {
 class Recipe:
     members: int = 3
     widths: tuple = (64, 32)
-    steps: int = 6000
+    steps: int = 9000
     rate: float = 6e-3
     decay: float = 0.35
-    ranking: float = 2.0
+    ranking: float = 2.7
     """The weight of a second loss, in which each task has a free bias: it asks only for order."""
     by_size: float = 0.2
     """A pixel's weight falls with its task's size by this power, and with its rank by the rest."""

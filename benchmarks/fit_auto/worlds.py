@@ -128,6 +128,8 @@ def specks(ground, library, rng):
             name: getattr(ground, name)[:side, : side + 8] for name in ("cube", "labels", "known")
         }
         ground = replace(ground, **cut)
+    if np.isnan(ground.cube).all():
+        return World(ground.name, ground.cube, [])
     cube, material = ground.cube.copy(), ground.seen(library.draw(rng))
     cover = np.zeros(cube.shape[:2])
     cover.flat[rng.choice(cover.size, rng.integers(1, 5))] = min(_between(rng, 0.2, 1.6), 1)

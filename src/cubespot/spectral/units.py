@@ -168,7 +168,11 @@ def scale_factor(target: np.ndarray, scene: SceneScale, label: str, *, is_fracti
     `is_fraction` says that its file declares reflectance and that its values are fractions.
     """
     level = float(_level(target))
-    if scene.typical == 0 or level == 0 or 1 / _ORDINARY <= level / scene.typical <= _ORDINARY:
+    if scene.typical == 0 or level == 0:
+        return 1.0
+    if _may_be_over_water(target, scene):
+        raise _uncertain(label, level, scene, _CONVENTIONS[1])
+    if 1 / _ORDINARY <= level / scene.typical <= _ORDINARY:
         return 1.0
     if is_fraction and scene.unit:
         return scene.unit
@@ -176,8 +180,24 @@ def scale_factor(target: np.ndarray, scene: SceneScale, label: str, *, is_fracti
         return 1.0
     if scene.unit and (factor := _conventional_factor(target, scene, scene.unit)):
         return factor
-    guess = 10.0 ** np.round(np.log10(scene.typical) - np.log10(level))
-    raise MismatchError(
+    raise _uncertain(label, level, scene, 10.0 ** np.round(np.log10(scene.typical / level)))
+
+
+def _may_be_over_water(target: np.ndarray, scene: SceneScale) -> bool:
+    """Water on one convention has the numbers of an ordinary target on the one below."""
+    if scene.unit is not None or scene.cube.quantity == "radiance":
+        return False
+    darkest, brightest = np.quantile(scene.levels, [0.02, 0.98])
+    peak = float(peaks(target))
+    steps = (
+        0.02 <= scene.bright / u < 0.1 and peak < u * _BRIGHTEST_PEAK / 100 for u in _CONVENTIONS
+    )
+    is_darker = _level(target) < darkest / 1.5
+    return brightest < 4 * darkest and any(steps) and is_darker and not _is_in_scene(target, scene)
+
+
+def _uncertain(label: str, level: float, scene: SceneScale, guess: float) -> MismatchError:
+    return MismatchError(
         f"{label} has values around {level:.3g}, but {scene.cube.name} has values around "
         f"{scene.typical:.3g}, and the right factor is not certain. Give it with --target-scale "
         f"(target_scale=): perhaps {guess:g}, or 1 if the target really is that "
