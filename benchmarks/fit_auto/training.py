@@ -25,7 +25,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    members: int = 3
+    members: int = 4
     widths: tuple = (64, 32)
     steps: int = 9000
     rate: float = 6e-3

@@ -78,7 +78,7 @@ def test_a_target_in_the_scenes_own_odd_units_is_left_alone(rng):
 @pytest.mark.parametrize(("scene", "target"), [(1e4, 100), (100, 1)])
 def test_water_is_not_taken_for_land_on_the_convention_below(scene, target, rng):
     water = np.linspace(0.06, 0.02, len(NM)) * rng.uniform(0.8, 1.2, (40, 50, 1))
-    with pytest.raises(MismatchError, match="--target-scale.*perhaps 100"):
+    with pytest.raises(MismatchError, match=r"--target-scale.*perhaps 100"):
         cubespot.detect(rng.normal(water, 0.002) * scene, PAINT.values * target)
 
 

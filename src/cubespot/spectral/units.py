@@ -180,7 +180,7 @@ def scale_factor(target: np.ndarray, scene: SceneScale, label: str, *, is_fracti
         return 1.0
     if scene.unit and (factor := _conventional_factor(target, scene, scene.unit)):
         return factor
-    raise _uncertain(label, level, scene, 10.0 ** np.round(np.log10(scene.typical / level)))
+    raise _uncertain(label, level, scene, 10.0 ** round(np.log10(scene.typical / level)))
 
 
 def _may_be_over_water(target: np.ndarray, scene: SceneScale) -> bool:
