@@ -6,13 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError
 from cubespot.core.files import is_signed
 from cubespot.core.georef import Georef
-from cubespot.core.images import blank_image, release
+from cubespot.core.images import by_band
 from cubespot.core.progress import progress
 from cubespot.io.cube_options import CubeOptions
 from cubespot.io.opening import CubeLike, Image, Numbers, Ranges, Spans, open_cube
@@ -87,9 +85,11 @@ quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
     with replacing(
         path.parent, names, is_ours=is_ours, overwrite=overwrite, inputs=opened.files
     ) as stage:
+        with progress("Converting", opened.shape[0]) as advance:
+            layers = by_band(opened, advance)
         write_raster(
             stage / names[0],
-            _by_band(opened),
+            layers,
             georef=opened.georef,
             wavelengths=opened.wavelengths,
             fwhm=opened.bands.fwhm,
@@ -100,15 +100,3 @@ quantity, drop_bands, drop_wavelengths, mask, window, mosaic, mosaic_offset
         return opened
     note = "The pixels are resampled onto a map grid, by nearest neighbour."
     return replace(opened, notes=(*opened.notes, note))
-
-
-def _by_band(cube: Cube) -> np.ndarray:
-    """(bands, rows, cols), on disk if it is large."""
-    rows, cols, bands = cube.shape
-    layers = blank_image((bands, rows, cols))
-    with progress("Converting", rows) as advance:
-        for strip, values in cube.strips():
-            layers[:, strip] = np.moveaxis(values, -1, 0)
-            release(layers)
-            advance(len(values))
-    return layers

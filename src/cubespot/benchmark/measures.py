@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from cubespot.benchmark.protocols import SQUARE, Trial
+from cubespot.benchmark.protocols import SQUARE, Trial, largest_objects
 from cubespot.materials.metrics import evaluate
 from cubespot.materials.result import Result
 
@@ -51,8 +51,8 @@ def tarp(trial: Trial, result: Result) -> Figures:
 
 def large_panels(trial: Trial, result: Result) -> Figures:
     """How many of a material's two largest panels hold the peak of a detection."""
-    labels, _ = ndimage.label(trial.truth, SQUARE)
-    largest = np.argsort(-np.bincount(labels.ravel())[1:], kind="stable")[:_LARGEST_PANELS] + 1
+    assert trial.truth is not None
+    labels, largest = largest_objects(trial.truth, _LARGEST_PANELS)
     peaks = {labels[found.peak_row, found.peak_col] for found in result.detections()}
     return {"panels": len(peaks & set(largest))}
 

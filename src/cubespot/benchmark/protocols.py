@@ -48,12 +48,17 @@ class Trial:
     """(rows, cols) bool: pixels that count as neither target nor background."""
 
 
+def largest_objects(truth: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The image with its objects numbered, and the numbers of the largest."""
+    labels, _ = ndimage.label(truth, SQUARE)
+    return labels, np.argsort(-np.bincount(labels.ravel())[1:], kind="stable")[:count] + 1
+
+
 def click(locate: Locate) -> Iterator[Trial]:
     """One pixel of each of the three largest objects must find the other objects."""
     for scene in CLICK_SCENES:
         cube, truth = labelled(locate, scene)
-        labels, _ = ndimage.label(truth, SQUARE)
-        largest = np.argsort(-np.bincount(labels.ravel())[1:], kind="stable")[:3] + 1
+        labels, largest = largest_objects(truth, 3)
         for label in largest:
             places = np.argwhere(labels == label)
             row, col = places[np.argmin(np.sum((places - places.mean(axis=0)) ** 2, axis=1))]

@@ -3,11 +3,12 @@
 import mmap
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 
 import numpy as np
 
+from cubespot.core.cube import Cube
 from cubespot.core.errors import OutputError
 
 _BYTES_IN_MEMORY = 512 * 2**20
@@ -26,6 +27,17 @@ def blank_image(shape: tuple[int, ...]) -> np.ndarray:
         )
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, np.float32, "w+", shape=shape)
+
+
+def by_band(cube: Cube, advance: Callable[[float], None] = lambda rows: None) -> np.ndarray:
+    """A cube's values as (bands, rows, cols), on disk if it is large."""
+    rows, cols, bands = cube.shape
+    layers = blank_image((bands, rows, cols))
+    for strip, values in cube.strips():
+        layers[:, strip] = np.moveaxis(values, -1, 0)
+        release(layers)
+        advance(len(values))
+    return layers
 
 
 def release(image: np.ndarray) -> None:

@@ -57,6 +57,14 @@ class Header:
         """A list's items, without the empty ones that leading and trailing commas make."""
         return [" ".join(item.split()) for item in self.text(key).split(",") if item.strip()]
 
+    def named_bands(self, pattern: re.Pattern[str], path: Path, count: int) -> list[re.Match[str]]:
+        """The match in every band's description, or in the file's name; none if a band lacks it."""
+        for labels in (self.items("band names"), [path.stem]):
+            found = [match for label in labels if (match := pattern.search(label.upper()))]
+            if len(found) == count:
+                return found
+        return []
+
     def numbers(self, key: str) -> np.ndarray | None:
         """A list of numbers, or None if the key is absent or empty."""
         text = self.text(key)

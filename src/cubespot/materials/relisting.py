@@ -12,8 +12,7 @@ import numpy as np
 
 from cubespot.core.cube import Cube
 from cubespot.core.errors import OptionError, ReadError
-from cubespot.core.images import blank_image, release
-from cubespot.engine.windows import tiles
+from cubespot.core.images import by_band
 from cubespot.io.cubes.dispatch import open_source
 from cubespot.io.masks import read_image
 from cubespot.io.placed import unplaced
@@ -31,7 +30,6 @@ from cubespot.runs.job import Job, run_job
 from cubespot.runs.record import RECORD_NAME, Record, read_run
 from cubespot.runs.tables import read_lines
 
-_STRIP_VALUES = 2**23
 _OF_THE_SEARCH = (
     *("cube", "method", "options", "seed", "materials", "false_alarm_rate", "probabilities"),
     *("confirm", "bands_used", "dropped_bands", "masked_pixels"),
@@ -132,12 +130,7 @@ class Relisted:
 
     @cached_property
     def maps(self) -> ScoreMaps:
-        rows, cols, count = self.cube.shape
-        layers = blank_image((count, rows, cols))
-        for down, across in tiles((rows, cols), (max(_STRIP_VALUES // (count * cols), 1), cols)):
-            layers[:, down] = np.moveaxis(self.cube.window(down, across).read(), -1, 0)
-            release(layers)
-        return ScoreMaps.of(layers)
+        return ScoreMaps.of(by_band(self.cube))
 
     @property
     def thresholds(self) -> list[float]:

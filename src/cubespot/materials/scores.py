@@ -111,8 +111,9 @@ class Scores:
             return list(self.objects.detections)
         listing = ListOptions.pick(dict(self.listing) | changes)
         listing.check(probability=self.detector.gives_probability)
-        regions = self.regions
-        if threshold is not None:
+        if threshold is None:
+            regions = self.regions
+        else:
             regions = self.regions_above((threshold,) * len(self.names))
         return self.select(regions, listing, confirm).detections
 

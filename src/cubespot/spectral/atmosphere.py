@@ -90,7 +90,6 @@ def _white_and_haze(pixels: np.ndarray, nm: np.ndarray) -> tuple[np.ndarray, np.
     """(bands,) each: radiance is haze + reflectance * white. The bands ascend."""
     darkest = np.quantile(pixels, 0.002, axis=0)
     diverse = _diverse(pixels - darkest, nm).mean(axis=0) + darkest
-    haze = np.zeros(len(nm))
     white = diverse / np.interp(nm, *_ORDINARY)
     for _ in range(3):
         haze = _haze(darkest, white, nm)

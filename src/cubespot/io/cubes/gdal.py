@@ -128,10 +128,7 @@ def _cube(file: Any, decoded: GdalSource, values: Source, files: list[Path]) -> 
         quantity=quantity_named(file.units[0] or "") or header.quantity(),
         format="GeoTIFF" if georef and name == "TIFF" else name,
         files=tuple(dict.fromkeys(files)),
-        notes=(
-            *notes,
-            *said,
-        ),
+        notes=(*notes, *said),
     )
     return with_landsat_metadata(with_sentinel2_metadata(cube, header), header)
 

@@ -36,7 +36,7 @@ def with_landsat_metadata(cube: Cube, header: Header) -> Cube:
     """Any other image is returned as it is."""
     path, count = cube.files[0], cube.shape[2]
     named = _PRODUCT.match(path.name.upper()) or _PRODUCT.match(header.text("landsat product id"))
-    bands = _band_names(header, path, count)
+    bands = header.named_bands(_BAND, path, count)
     if not bands:
         return cube
     numbers, surface = [int(band[2]) for band in bands], all(band[1] for band in bands)
@@ -73,15 +73,6 @@ def _could_be_surface_counts(cube: Cube) -> bool:
 
 def _sensor(product: str) -> dict[int, tuple[int, int]]:
     return _OLI if product[1] in "CO" else _TM
-
-
-def _band_names(header: Header, path: Path, count: int) -> list[re.Match[str]]:
-    """The Landsat name of every band, from its description or its file's name; or of none."""
-    for labels in (header.items("band names"), [path.stem]):
-        found = [match for label in labels if (match := _BAND.search(label.upper()))]
-        if len(found) == count:
-            return found
-    return []
 
 
 def _metadata_for(image: Path, product: str) -> Path | None:

@@ -37,7 +37,7 @@ def with_sentinel2_metadata(cube: Cube, header: Header) -> Cube:
         [key for name in names if (key := name.lower().replace("_", " ")) in header.fields]
         for names in (_OFFSETS, _DIVISORS)
     )
-    names = _band_names(header, path, count)
+    names = [band[1] for band in header.named_bands(_BAND, path, count)]
     metadata = _metadata_for(path) if names else None
     known = offsets or divisors or metadata or "8A" in names or _PRODUCT.search(path.name)
     if not known:
@@ -58,15 +58,6 @@ def with_sentinel2_metadata(cube: Cube, header: Header) -> Cube:
         undeclared = names and cube.gain is None and cube.source.dtype.kind != "f"
         return replace(cube, notes=(*cube.notes, _UNKNOWN_OFFSET)) if undeclared else cube
     return as_reflectance(cube, np.full(count, 1 / divisor), shifts / divisor, origin)
-
-
-def _band_names(header: Header, path: Path, count: int) -> list[str]:
-    """'2', '8A' and the like, if every band has one, in its description or its file's name."""
-    for labels in (header.items("band names"), [path.stem]):
-        names = [found[1] for label in labels if (found := _BAND.search(label.upper()))]
-        if len(names) == count:
-            return names
-    return []
 
 
 def _metadata_for(image: Path) -> Path | None:
